@@ -1,0 +1,1 @@
+"""What users declare: assets, tasks, jobs, hooks, and the settings that they carry."""

@@ -1,0 +1,51 @@
+"""The choice of where steps run. `rivers.executors` carries it out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rivers.exceptions import ConfigurationError
+
+
+class Executor:
+    InProcess: ClassVar[type[InProcess]]
+    Parallel: ClassVar[type[Parallel]]
+
+    @staticmethod
+    def in_process() -> Executor:
+        """One step at a time on the calling thread. Async steps overlap."""
+        return InProcess()
+
+    @staticmethod
+    def parallel(
+        max_workers: int | None = None, max_async_concurrent: int | None = None
+    ) -> Executor:
+        """Warm worker processes, by default one for each CPU that this process may use."""
+        return Parallel(max_workers, max_async_concurrent)
+
+
+@dataclass(frozen=True)
+class InProcess(Executor):
+    pass
+
+
+@dataclass(frozen=True)
+class Parallel(Executor):
+    max_workers: int | None = None
+    max_async_concurrent: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in vars(self).items():
+            if limit is not None and not (isinstance(limit, int) and limit >= 1):
+                raise ConfigurationError(
+                    f"Executor.parallel: {name} is {limit!r}. Give a whole number, 1 or more."
+                )
+
+
+Executor.InProcess = InProcess
+Executor.Parallel = Parallel
+
+EXECUTORS: dict[str, type[Executor]] = {"in_process": InProcess, "parallel": Parallel}
+EXECUTOR_KEY = "rivers/executor"
+NODE_EXECUTOR_KEY = "rivers/node/executor"

@@ -1,0 +1,200 @@
+"""Carries out the scheduler's instructions, and tells it what the steps report."""
+
+import functools
+import heapq
+import random
+import time
+from collections.abc import Callable
+
+from rivers import events
+from rivers.definitions.retries import FailureReason
+from rivers.engine.dispatch import CALLER, Dispatch
+from rivers.engine.hooks import hook_calls, run_hooks
+from rivers.engine.ledger import Ledger
+from rivers.engine.options import RunOptions
+from rivers.engine.stream import Stream
+from rivers.history.recorder import Recorder
+from rivers.history.store import Store
+from rivers.planning.plan import Plan
+from rivers.planning.scheduler import BackOff, Blocked, End, Ready, Scheduler, Start
+from rivers.steps.messages import Message, Outcome, Product, Report, Request, Unloadable
+
+_JITTER = random.Random()
+
+
+class Conductor:
+    """Used from the run's own thread alone."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        options: RunOptions,
+        store: Store,
+        recorder: Recorder,
+        dispatch: Dispatch,
+        stream: Stream,
+        on_caller: Callable[[Callable[[Report], None]], None],
+    ) -> None:
+        self._plan, self._options, self._store = plan, options, store
+        self._recorder, self._dispatch, self._emit = recorder, dispatch, stream.emit
+        self._redact, self._on_caller = stream.redact, on_caller
+        self.ledger = Ledger(plan, store)
+        self.scheduler = Scheduler(
+            dispatch.demands(), dispatch.limits, stop_on_failure=options.stop_on_failure
+        )
+        self._values = store.values._replace(subfolder=str(recorder.number))
+        self._resumed = recorder.finished_steps() if options.resume else set()
+        self._reused_from: dict[str, str] = {}
+        self._told_to_wait: set[str] = set()
+        self.running: dict[str, tuple[str, Request]] = {}
+        """The lane and the request of each step that has yet to report its outcome."""
+        self.alarms: list[tuple[float, str]] = []
+        self.is_refused = False
+
+    def advance(self) -> None:
+        while self.alarms and self.alarms[0][0] <= time.monotonic():
+            self.scheduler.admit(heapq.heappop(self.alarms)[1])
+        while instructions := self.scheduler.advance():
+            for instruction in instructions:
+                match instruction:
+                    case Ready(key):
+                        self._ready(key)
+                    case Start(key, attempt):
+                        self._start(key, attempt)
+                    case End():
+                        self._end(instruction)
+                    case Blocked(key, limit):
+                        self._waiting(key, limit)
+                    case BackOff(key, failures):
+                        self._back_off(key, failures)
+
+    def hear(self, message: Message) -> None:
+        if isinstance(message, events.Event):
+            self._emit(message)
+        elif message.step not in self.running:
+            return  # It was given up for an interrupt.
+        elif isinstance(message, Outcome):
+            self._outcome(message)
+        elif isinstance(message, Product):
+            self._product(message)
+            self.scheduler.produced(message.step, message.stored.name)
+        else:
+            self._run_here_instead(message)
+
+    def _ready(self, key: str) -> None:
+        step = self.ledger.steps[key]
+        earlier = (
+            self._store.outputs_of(self._recorder.number, key) if key in self._resumed else None
+        )
+        if earlier is None or not (
+            step.mapped or {o.name for o in step.outputs} <= {stored.name for stored in earlier}
+        ):
+            self.scheduler.admit(key)
+            return
+        self._reused_from[key] = self._options.run_id
+        self.ledger.cached.add(key)
+        for stored in earlier:
+            self.ledger.add(key, stored)
+        self._succeeded(key)
+
+    def _waiting(self, key: str, limit: str) -> None:
+        if key not in self._told_to_wait:
+            self._told_to_wait.add(key)
+            self._emit(events.StepWaiting(key, limit))
+
+    def _start(self, key: str, attempt: int) -> None:
+        placement = self._dispatch.placements[key]
+        if placement.reserved:
+            full = self._recorder.claim(key, placement.reserved, self._dispatch.limits)
+            if full:
+                self.is_refused = True
+                self._waiting(key, full)
+                self.scheduler.refused(key, full)
+                return
+        if placement.note and attempt == 1:
+            self._emit(events.StepNote(key, placement.note))
+        item = self.ledger.steps[key].mapped if self.ledger.is_instance(key) else None
+        request = Request(
+            key, self._options.run_id, attempt, self._values, self.ledger.inputs(key), item
+        )
+        self.running[key] = placement.lane, request
+        self._dispatch.lanes[placement.lane].submit(placement.packed, request)
+
+    def _run_here_instead(self, message: Unloadable) -> None:
+        key, request = message.step, self.running[message.step][1]
+        note = f"Ran in process: a worker could not load its code ({message.reason})."
+        self._emit(events.StepNote(key, note))
+        self.running[key] = CALLER, request
+        self._dispatch.lanes[CALLER].submit(self._dispatch.placements[key].packed, request)
+
+    def _product(self, product: Product) -> None:
+        self.ledger.add(product.step, product.stored)
+        self._recorder.add_output(product.step, product.stored)
+        if product.event:
+            self._recorder.set_latest(product.stored.name, product.step)
+            self._emit(product.event)
+
+    def _outcome(self, outcome: Outcome) -> None:
+        key = outcome.step
+        del self.running[key]
+        if self._dispatch.placements[key].reserved:
+            self._recorder.release(key)
+        for product in outcome.products:
+            self._product(product)
+        if outcome.canceled:
+            self.scheduler.stopped(key)
+        elif outcome.failure and outcome.error is not None:
+            self.ledger.failures[key] = outcome._replace(failure=self._redact(outcome.failure))
+            for product in outcome.products:
+                self.scheduler.produced(key, product.stored.name)
+            policy, reason = self.ledger.steps[key].retry, FailureReason(outcome.failure["reason"])
+            self.scheduler.failed(
+                key, retryable=bool(policy and policy.covers(outcome.error, reason))
+            )
+        else:
+            self.ledger.failures.pop(key, None)
+            self._succeeded(key)
+
+    def _succeeded(self, key: str) -> None:
+        instances = list(self.ledger.items.get(key, ()))
+        if instances:
+            self._emit(events.FanOut(key, instances))
+            step = self.ledger.steps[key]
+            self.scheduler.succeeded(key, self._dispatch.instance_demands(step, instances))
+        else:
+            self.scheduler.succeeded(key)
+
+    def _back_off(self, key: str, failures: int) -> None:
+        policy, failure = self.ledger.steps[key].retry, self.ledger.failures[key].failure
+        assert policy is not None and failure is not None
+        delay = policy.backoff.delay(failures, _JITTER.uniform(-1, 1)) if policy.backoff else 0.0
+        self._emit(events.StepRetry(key, failures, delay, failure))
+        self._told_to_wait.discard(key)
+        heapq.heappush(self.alarms, (time.monotonic() + delay, key))
+
+    def _end(self, end: End) -> None:
+        key, ledger = end.key, self.ledger
+        if end.ending == "canceled":
+            self._emit(events.StepCanceled(key))
+        elif key in self._reused_from:
+            self._emit(events.StepCached(key, self._reused_from[key]))
+        elif end.ending == "success":
+            self._emit(events.StepSuccess(key))
+            self._fire_hooks(key)
+        else:
+            ledger.lost[key] = end.cause or key
+            # A graph asset is not skipped for one of its own steps. That is how it fails.
+            if end.cause and ledger.steps[end.cause].parent != key:
+                self._emit(events.StepSkipped(key, end.cause))
+            else:
+                self._emit(events.StepFailure(key, ledger.failure_of(key)))
+                self._fire_hooks(key)
+
+    def _fire_hooks(self, key: str) -> None:
+        step = self.ledger.steps[key]
+        if step.definition.hooks and not step.parent:
+            config = self._plan.configs.get(key)
+            for hooks, context in hook_calls(
+                step, config, self.ledger, self._options, self._values
+            ):
+                self._on_caller(functools.partial(run_hooks, key, hooks, context))

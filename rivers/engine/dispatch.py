@@ -1,0 +1,165 @@
+"""Settles where each step of a run goes, and packs it, before anything starts."""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from rivers.definitions.arguments import Argument
+from rivers.definitions.executors import EXECUTORS, Parallel
+from rivers.definitions.record import OutputDef
+from rivers.engine.options import RunOptions
+from rivers.engine.reservations import reservations
+from rivers.executors.base import Lane, Packed
+from rivers.executors.in_process import CallingThread, Chores, EventLoop
+from rivers.executors.parallel import Workers
+from rivers.executors.pool import cpu_count
+from rivers.pickling.shipping import Unshippable, pack
+from rivers.pickling.weighing import Scales
+from rivers.planning.graph_assets import pass_on
+from rivers.planning.plan import Plan
+from rivers.planning.scheduler import Demand
+from rivers.planning.step import Step
+from rivers.steps.messages import Report, Work
+
+CALLER, LOOP, WORKERS = "caller", "loop", "workers"
+
+
+class Placement(NamedTuple):
+    packed: Packed
+    lane: str
+    reserved: dict[str, int]
+    note: str | None = None
+
+
+class Dispatch:
+    def __init__(
+        self, plan: Plan, options: RunOptions, scales: Scales, chores: Chores, report: Report
+    ) -> None:
+        self._plan, self._options, self._scales = plan, options, scales
+        self.limits: dict[str, int] = {}
+        self.placements: dict[str, Placement] = {}
+        self.instances: dict[str, Placement] = {}
+        """By the key of a split: the placement that all its instances share."""
+        chosen = {key: self._executor(step) for key, step in plan.steps.items()}
+        self._stages = self._batches(chosen)
+        for step in plan.steps.values():
+            for output in step.outputs:
+                if step.definition.source_class and output.io_handler:
+                    scales.allow_import(step.definition.source_class, output.io_handler)
+        for key, step in plan.steps.items():
+            self._place(step, chosen[key] is Parallel)
+
+        parallel = options.executor if isinstance(options.executor, Parallel) else Parallel()
+        used = {p.lane for p in (*self.placements.values(), *self.instances.values())}
+        self.lanes: dict[str, Lane] = {CALLER: CallingThread(chores, report)}
+        if LOOP in used:
+            self.lanes[LOOP] = EventLoop(parallel.max_async_concurrent or sys.maxsize, report)
+        if WORKERS in used:
+            capacity = parallel.max_workers or cpu_count()
+            width = capacity if self.instances else max(Counter(plan.levels().values()).values())
+            threads = max(1, cpu_count() // min(capacity, width))
+            self.lanes[WORKERS] = Workers(capacity, threads, scales, report)
+        self.limits |= {name: lane.capacity for name, lane in self.lanes.items()}
+
+    def _executor(self, step: Step) -> type:
+        return EXECUTORS[step.executor] if step.executor else type(self._options.executor)
+
+    def _batches(self, chosen: dict[str, type]) -> dict[str, int]:
+        """Where metadata mixes executors, each level runs as one batch for each executor."""
+        if len(set(chosen.values())) < 2:
+            return {}
+        return {
+            key: 2 * level + (chosen[key] is Parallel) for key, level in self._plan.levels().items()
+        }
+
+    def _place(self, step: Step, on_workers: bool) -> None:
+        assert step.verb is not None
+        work = Work(
+            "task" if step.mapped else step.role,
+            step.verb,
+            step.definition.own if step.role == "multi" else step.outputs[0],
+            step.outputs,
+            tuple(
+                output.name
+                for output in step.definition.outputs
+                if step.role == "multi" and all(output.name != o.name for o in step.outputs)
+            ),
+            tuple(map(self._leased, step.arguments)),
+            self._plan.configs.get(step.key),
+            step.returns,
+            step.definition.is_async,
+        )
+        work = work._replace(
+            own=replace(work.own, io_handler=None) if work.own.io_handler else work.own,
+            outputs=tuple(map(self._leased_output, work.outputs)),
+        )
+        reserved = reservations(step, self._options.pool_limits, self.limits)
+        if step.mapped:
+            self.instances[step.key] = self._placement(work, on_workers, reserved)
+            if step.limit:
+                self.limits[_concurrency(step.key)] = step.limit
+            items = next(argument for argument in work.arguments if argument.name == step.mapped)
+            arguments = (items._replace(by_keyword=False),)
+            work = Work("split", pass_on, work.own, (work.own,), (), arguments, None, None, False)
+            reserved = {}
+        self.placements[step.key] = self._placement(work, on_workers, reserved)
+
+    def _leased(self, argument: Argument) -> Argument:
+        lease, source = self._options.lease, argument.value
+        if argument.kind == "resource":
+            return argument._replace(value=lease(source))
+        if argument.kind in ("upstream", "self") and source.io_handler is not None:
+            producer = self._plan.graph.producer[source.name].definition
+            if producer.source_class:
+                self._scales.allow_import(producer.source_class, source.io_handler)
+            return argument._replace(value=source._replace(io_handler=lease(source.io_handler)))
+        return argument
+
+    def _leased_output(self, output: OutputDef) -> OutputDef:
+        if output.io_handler is None:
+            return output
+        return replace(output, io_handler=self._options.lease(output.io_handler))
+
+    def _placement(self, work: Work, on_workers: bool, reserved: dict[str, int]) -> Placement:
+        if work.is_async or not on_workers:
+            return Placement(Packed(work), LOOP if work.is_async else CALLER, reserved)
+        sources = (a.value for a in work.arguments if a.kind in ("upstream", "self"))
+        try:
+            for user in (*work.outputs, *sources):
+                if getattr(user.io_handler, "stays_in_process", False):
+                    raise Unshippable(f"`{user.name}` is kept in this process's memory")
+            return Placement(Packed(work, pack(self._scales, work.verb, work)), WORKERS, reserved)
+        except Unshippable as reason:
+            return Placement(Packed(work), CALLER, reserved, f"Ran in process: {reason}.")
+
+    def demands(self) -> list[Demand]:
+        steps = self._plan.steps.values()
+        made = {output.name for step in steps for output in step.outputs}
+        return [
+            Demand(
+                step.key,
+                tuple(name for name in step.after if name in made),
+                tuple(output.name for output in step.outputs),
+                _needs(self.placements[step.key]),
+                step.retry.max_retries if step.retry else 0,
+                self._stages.get(step.key, 0),
+            )
+            for step in steps
+        ]
+
+    def instance_demands(self, split: Step, keys: list[str]) -> list[Demand]:
+        placement = self.instances[split.key]
+        self.placements.update(dict.fromkeys(keys, placement))
+        limit = ((_concurrency(split.key), 1),) if split.limit else ()
+        needs, stage = limit + _needs(placement), self._stages.get(split.key, 0)
+        retries = split.retry.max_retries if split.retry else 0
+        return [Demand(key, (), (), needs, retries, stage) for key in keys]
+
+
+def _concurrency(key: str) -> str:
+    return f"the max_concurrency of {key}"
+
+
+def _needs(placement: Placement) -> tuple[tuple[str, int], ...]:
+    return (*placement.reserved.items(), (placement.lane, 1))

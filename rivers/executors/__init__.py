@@ -1,0 +1,1 @@
+"""Places where steps run. An executor only submits, reports capacity, cancels and closes."""

@@ -1,0 +1,23 @@
+"""What the engine asks of an executor."""
+
+from typing import NamedTuple, Protocol
+
+from rivers.pickling.shipping import Parcel
+from rivers.steps.messages import Request, Work
+
+
+class Packed(NamedTuple):
+    work: Work
+    parcel: Parcel | None = None
+
+
+class Lane(Protocol):
+    """Reports exactly one `Outcome` or `Unloadable` for each request, from any thread."""
+
+    capacity: int
+
+    def submit(self, packed: Packed, request: Request) -> None: ...
+
+    def cancel(self) -> None: ...
+
+    def close(self) -> None: ...

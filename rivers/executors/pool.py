@@ -1,0 +1,76 @@
+"""The idle workers of this process. All runs draw on them, so they stay warm between runs."""
+
+import atexit
+import functools
+import threading
+
+from rivers.executors.protocol import Rest
+from rivers.executors.worker import Worker
+from rivers.steps.scope import THREAD_PREFIX
+
+IDLE_SECONDS = 600
+
+
+@functools.cache
+def cpu_count() -> int:
+    """The CPUs that this process may use, container quotas included."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+class WorkerPool:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._idle: list[Worker] = []
+        self._everyone: list[Worker] = []
+        self._timer: threading.Timer | None = None
+
+    def warm(self, count: int) -> None:
+        self.give_back([self.take() for _ in range(count)])
+
+    def take(self) -> Worker:
+        with self._lock:
+            while self._idle:
+                worker = self._idle.pop()
+                if worker.is_current():
+                    worker.discard_prints()
+                    return worker
+                worker.send(None)
+            worker = Worker()
+            self._everyone = [other for other in self._everyone if other.is_alive] + [worker]
+            # multiprocessing waits for its children at exit, so this has to come before that.
+            atexit.unregister(self._at_exit)
+            atexit.register(self._at_exit)
+            return worker
+
+    def give_back(self, workers: list[Worker]) -> None:
+        with self._lock:
+            for worker in reversed(workers):
+                worker.listener = None
+                worker.send(Rest())
+                self._idle.append(worker)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = threading.Timer(IDLE_SECONDS, self.stop_idle)
+            self._timer.name, self._timer.daemon = f"{THREAD_PREFIX}idle", True
+            self._timer.start()
+
+    def release(self, tokens: list[str]) -> None:
+        with self._lock:
+            for worker in self._idle:
+                worker.release(tokens)
+
+    def stop_idle(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for worker in idle:
+            worker.stop()
+
+    def _at_exit(self) -> None:
+        self.stop_idle()
+        for worker in self._everyone:
+            worker.kill()
+
+
+POOL = WorkerPool()

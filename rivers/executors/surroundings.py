@@ -1,0 +1,90 @@
+"""The state of the calling process that a step expects to find in a worker too."""
+
+import importlib
+import logging
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rivers.pickling.origins import Origin, origin_of
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+class Surroundings(NamedTuple):
+    directory: str
+    environment: dict[str, str]
+    path: list[str]
+    log_levels: dict[str, int]
+    warning_filters: list[tuple[Any, ...]]
+    threads: int
+
+    @classmethod
+    def here(cls, threads: int) -> "Surroundings":
+        loggers = {"root": logging.root, **logging.root.manager.loggerDict}
+        environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | dict(os.environ)
+        return cls(
+            str(Path.cwd()),
+            # A worker has no screen, and no kernel for the inline backend to draw in.
+            environment | {"MPLBACKEND": "agg"},
+            list(sys.path),
+            {name: level for name, log in loggers.items() if (level := getattr(log, "level", 0))},
+            [
+                (action, message, (category.__module__, category.__name__), module, line)
+                for action, message, category, module, line in warnings.filters
+                if isinstance(category, type) and origin_of(category) is Origin.LIBRARY
+            ],
+            threads,
+        )
+
+
+class Restorer:
+    """Puts a worker into the caller's surroundings, and back into them before each step."""
+
+    def __init__(self, surroundings: Surroundings, earlier: "Restorer | None") -> None:
+        self._wanted = surroundings
+        self._environment: object = None
+        self._filters = len(sys.modules), self._known_filters()
+        importlib.invalidate_caches()
+        for name in earlier._wanted.log_levels if earlier else ():
+            logging.getLogger(name).setLevel(logging.NOTSET)
+        for name, level in surroundings.log_levels.items():
+            logging.getLogger(name).setLevel(level)
+        if earlier and earlier._wanted.threads != surroundings.threads:
+            # The variables reach only libraries that are yet to be loaded.
+            from threadpoolctl import threadpool_limits
+
+            if not any(
+                surroundings.environment[v] != str(surroundings.threads) for v in _THREAD_VARIABLES
+            ):
+                threadpool_limits(surroundings.threads)
+
+    def restore(self) -> None:
+        wanted = self._wanted
+        os.chdir(wanted.directory)
+        sys.path[:] = wanted.path
+        # Comparing the raw mapping costs a hundredth of reading os.environ.
+        raw = vars(os.environ)["_data"]
+        if raw != self._environment:
+            os.environ.clear()
+            os.environ.update(wanted.environment)
+            self._environment = dict(raw)
+        if logging.root.handlers:
+            logging.root.handlers.clear()
+            logging.root.setLevel(wanted.log_levels.get("root", logging.NOTSET))
+
+    def restore_warnings(self) -> None:
+        """After the step's code has loaded, so that its libraries' categories can be found."""
+        if self._filters[0] != len(sys.modules):
+            self._filters = len(sys.modules), self._known_filters()
+        warnings.resetwarnings()
+        warnings.filters[:] = self._filters[1]  # type: ignore[index]
+
+    def _known_filters(self) -> list[tuple[Any, ...]]:
+        return [
+            (action, message, category, module, line)
+            for action, message, (home, name), module, line in self._wanted.warning_filters
+            if (category := getattr(sys.modules.get(home), name, None))
+        ]

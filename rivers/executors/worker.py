@@ -1,0 +1,155 @@
+"""The calling process's handle on one loky worker. One process a slot: a death costs one step."""
+
+import codecs
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from rivers.events import Stream
+from rivers.executors.protocol import Finished, Release
+from rivers.executors.worker_main import serve
+from rivers.pickling.origins import file_signature
+from rivers.steps.scope import THREAD_PREFIX
+
+_CHUNK = 1 << 20
+_PATIENCE = 10.0
+
+
+class Printing(NamedTuple):
+    stream: Stream
+    text: str
+
+
+class Died(NamedTuple):
+    exit_code: int | None
+
+
+class _Spool:
+    """A file that the worker prints to, and how far it has been read."""
+
+    def __init__(self, stream: Stream) -> None:
+        descriptor, self.path = tempfile.mkstemp(prefix=f"rivers-{stream}-")
+        self._file = os.fdopen(descriptor, "r+b", buffering=0)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._stream, self._read = stream, 0
+
+    def read(self, upto: int | None = None) -> Iterator[Printing]:
+        upto = os.fstat(self._file.fileno()).st_size if upto is None else upto
+        while self._read < upto and (chunk := self._file.read(min(upto - self._read, _CHUNK))):
+            self._read += len(chunk)
+            yield Printing(self._stream, self._decoder.decode(chunk))
+
+    def empty(self) -> None:
+        self._read = self._file.seek(0)
+        self._file.truncate()
+
+    def close(self) -> None:
+        self._file.close()
+        with suppress(OSError):
+            Path(self.path).unlink()
+
+
+class Worker:
+    def __init__(self) -> None:
+        from loky.backend.context import get_context
+
+        context = get_context("loky")
+        self._spools = [_Spool("stdout"), _Spool("stderr")]
+        self._channel, far_channel = context.Pipe()
+        far_lifeline, self._lifeline = context.Pipe(duplex=False)
+        paths = [spool.path for spool in self._spools]
+        self._process = context.Process(target=serve, args=(far_channel, far_lifeline, paths))
+        self._process.start()
+        far_channel.close()
+        far_lifeline.close()
+        self.pid: int = self._process.pid
+        self.is_alive = True
+        self.listener: Callable[[Worker, object], None] | None = None
+        self._imported: dict[str, tuple[str, object]] = {}
+        self._released = threading.Event()
+        self._reading, self._sending = threading.Lock(), threading.Lock()
+        self._reader = threading.Thread(
+            target=self._read, name=f"{THREAD_PREFIX}worker", daemon=True
+        )
+        self._reader.start()
+
+    def send(self, message: object) -> None:
+        self.send_bytes(pickle.dumps(message, 5))
+
+    def send_bytes(self, content: bytes) -> None:
+        with self._sending, suppress(OSError):  # The reader will report the death.
+            self._channel.send_bytes(content)
+
+    def is_current(self) -> bool:
+        """Whether the user's modules that it holds are still the ones that it would import."""
+        return self.is_alive and all(
+            file_signature(file) == signature
+            and getattr(sys.modules.get(name), "__file__", None) == file
+            for name, (file, signature) in self._imported.items()
+        )
+
+    def forward_prints(self, upto: tuple[int | None, ...] = (None, None)) -> None:
+        with self._reading:
+            for spool, limit in zip(self._spools, upto, strict=False):
+                for printing in spool.read(limit):
+                    self._tell(printing)
+
+    def discard_prints(self) -> None:
+        with self._reading:
+            for spool in self._spools:
+                spool.empty()
+
+    def release(self, tokens: list[str]) -> None:
+        """Tears these resources down, and waits for that."""
+        self._released.clear()
+        self.send(Release(tokens))
+        if self.is_alive:
+            self._released.wait(_PATIENCE)
+
+    def stop(self) -> None:
+        """Lets it tear its resources down first."""
+        self.send(None)
+        self._reader.join(_PATIENCE)
+        self.kill()
+
+    def kill(self) -> None:
+        if self.is_alive:
+            with suppress(OSError):
+                os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    def _tell(self, message: object) -> None:
+        if listener := self.listener:
+            listener(self, message)
+
+    def _read(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                printed, message = pickle.loads(self._channel.recv_bytes())
+                self.forward_prints(printed)
+                if isinstance(message, Finished):
+                    self._imported |= message.imported
+                if isinstance(message, Release):
+                    self._released.set()
+                else:
+                    self._tell(message)
+        self.is_alive = False
+        if hasattr(os, "killpg"):
+            # Until it is joined, its id cannot pass to another process.
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+        self._lifeline.close()
+        self._process.join()
+        self.forward_prints()
+        with self._reading, self._sending:
+            self._channel.close()
+            while self._spools:
+                self._spools.pop().close()
+        self._released.set()
+        self._tell(Died(self._process.exitcode))

@@ -1,0 +1,115 @@
+"""The SQLite file, its schema and its format version."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rivers.exceptions import StorageError
+
+# One script a format version. A released script never changes: the next one migrates from it.
+MIGRATIONS = [
+    """
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, pipeline TEXT NOT NULL, job TEXT,
+        status TEXT NOT NULL, start_time INTEGER NOT NULL, end_time INTEGER, owner TEXT NOT NULL,
+        cancel_requested INTEGER NOT NULL DEFAULT 0, tags TEXT NOT NULL, nodes TEXT NOT NULL
+    );
+    CREATE INDEX runs_by_pipeline ON runs (pipeline);
+    CREATE INDEX runs_by_status ON runs (status);
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY, run INTEGER NOT NULL, type TEXT NOT NULL, step TEXT, asset TEXT,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX events_by_run ON events (run);
+    CREATE INDEX events_by_step ON events (step, run);
+    CREATE TABLE assets (
+        pipeline TEXT, name TEXT, step TEXT NOT NULL, settings TEXT NOT NULL,
+        PRIMARY KEY (pipeline, name)
+    ) WITHOUT ROWID;
+    CREATE TABLE outputs (
+        run INTEGER NOT NULL, step TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL,
+        data_version TEXT, is_handled INTEGER NOT NULL, size INTEGER, file TEXT, inline BLOB,
+        UNIQUE (run, step, name)
+    );
+    CREATE TABLE latest (
+        pipeline TEXT, name TEXT, run INTEGER NOT NULL, step TEXT NOT NULL,
+        PRIMARY KEY (pipeline, name)
+    ) WITHOUT ROWID;
+    CREATE TABLE slots (
+        pool TEXT NOT NULL, amount INTEGER NOT NULL, run INTEGER NOT NULL, step TEXT NOT NULL
+    );
+    """,
+]
+_BUSY_SECONDS = 60
+
+
+class Database:
+    """One connection that any thread may use."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._name = str(file or "the history in memory")
+        self._lock = threading.RLock()
+        with self._explained():
+            self._connection = sqlite3.connect(
+                file or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def _migrate(self) -> None:
+        if self._version() < len(MIGRATIONS):
+            with self.transaction() as connection:
+                for script in MIGRATIONS[self._version() :]:
+                    for statement in script.split(";"):
+                        connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        self._use_write_ahead_log()
+        self.rows("PRAGMA synchronous = NORMAL")
+
+    def _version(self) -> int:
+        version: int = self.rows("PRAGMA user_version")[0][0]
+        if version > len(MIGRATIONS):
+            raise StorageError(
+                f"{self._name} has format {version}, and this rivers reads up to "
+                f"{len(MIGRATIONS)}. It was left untouched. Upgrade rivers, or use another folder."
+            )
+        return version
+
+    def _use_write_ahead_log(self) -> None:
+        with self._explained():
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait for this one. Whoever opened the file with us switches it.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+
+    def rows(self, query: str, parameters: Sequence[object] = ()) -> list[Any]:
+        with self._lock, self._explained():
+            return self._connection.execute(query, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._explained(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield self._connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StorageError(
+                f"{self._name} cannot be used: {error}. Check that its disk has room, that you "
+                "may write to it, and that the storage is still open."
+            ) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

@@ -1,0 +1,120 @@
+"""Writes one run to history, in batches."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rivers.events import Event, RunEnd
+from rivers.exceptions import ExecutionError
+from rivers.history.records import to_text
+from rivers.history.store import Store
+from rivers.steps.messages import Stored
+
+_WRITES = {
+    "events": "INSERT INTO events (run, type, step, asset, body) VALUES (?, ?, ?, ?, ?)",
+    "outputs": "REPLACE INTO outputs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    "latest": "REPLACE INTO latest VALUES (?, ?, ?, ?)",
+    "ends": "UPDATE runs SET status = ?, end_time = ? WHERE number = ?",
+    "slots": "DELETE FROM slots WHERE run = ?",
+}
+
+
+class Recorder:
+    def __init__(
+        self,
+        store: Store,
+        run_id: str,
+        job: str | None,
+        tags: Sequence[tuple[str, str]],
+        nodes: Sequence[str],
+        *,
+        resume: bool,
+    ) -> None:
+        self._store = store
+        self._batch: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        store.recover()
+        with store.database.transaction() as connection:
+            earlier = connection.execute(
+                "SELECT number, status, pipeline FROM runs WHERE id = ?", (run_id,)
+            ).fetchone()
+            self._status_before = earlier and earlier[1]
+            if earlier is None:
+                row = run_id, store.pipeline, job, time.time_ns(), store.presence.name
+                self.number: int = connection.execute(
+                    "INSERT INTO runs (id, pipeline, job, start_time, owner, tags, nodes, status) "
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, 'Running') RETURNING number",
+                    (*row, to_text(tags), to_text(nodes)),
+                ).fetchone()[0]
+            elif earlier[1] == "Running" or earlier[2] != store.pipeline or not resume:
+                raise ExecutionError(
+                    f"There is already a run {run_id!r}. Choose another id or, once that run "
+                    "has ended, pass resume=True from the same pipeline."
+                )
+            else:
+                self.number = earlier[0]
+                connection.execute(
+                    "UPDATE runs SET status = 'Running', end_time = NULL, cancel_requested = 0, "
+                    "owner = ? WHERE number = ?",
+                    (store.presence.name, self.number),
+                )
+
+    def add_event(self, event: Event) -> None:
+        fields = vars(event)
+        place = fields.get("step"), fields.get("asset")
+        self._batch["events"].append((self.number, type(event).__name__, *place, to_text(fields)))
+        if isinstance(event, RunEnd):
+            self._batch["ends"].append((event.status, event.time, self.number))
+            self._batch["slots"].append((self.number,))
+
+    def add_output(self, step: str, stored: Stored) -> None:
+        size, inline, file = stored.blob or (None, None, None)
+        facts = stored.name, stored.version, stored.data_version, stored.is_handled
+        self._batch["outputs"].append((self.number, step, *facts, size, file, inline))
+
+    def set_latest(self, name: str, step: str, run: int | None = None) -> None:
+        self._batch["latest"].append((self._store.pipeline, name, run or self.number, step))
+
+    def flush(self) -> None:
+        if self._batch:
+            with self._store.database.transaction() as connection:
+                for table, rows in self._batch.items():
+                    connection.executemany(_WRITES[table], rows)
+            self._batch.clear()
+
+    def withdraw(self) -> None:
+        """The run was refused before it began."""
+        self._store.sweep(self.number)
+        if self._status_before:
+            query = "UPDATE runs SET status = ?, end_time = ? WHERE number = ?"
+            self._store.database.rows(query, (self._status_before, time.time_ns(), self.number))
+        else:
+            self._store.database.rows("DELETE FROM runs WHERE number = ?", (self.number,))
+
+    def abandon(self) -> None:
+        """The run's end could not be written. It is marked as failed once there is room."""
+        self._store.abandoned.add(self.number)
+
+    def finished_steps(self) -> set[str]:
+        query = "SELECT step FROM events WHERE run = ? AND type = 'StepSuccess'"
+        return {step for (step,) in self._store.database.rows(query, (self.number,))}
+
+    def is_cancel_requested(self) -> bool:
+        query = "SELECT cancel_requested FROM runs WHERE number = ?"
+        return bool(self._store.database.rows(query, (self.number,))[0][0])
+
+    def claim(self, step: str, needs: Mapping[str, int], limits: Mapping[str, int]) -> str | None:
+        """Takes slots, in competition with every run on this storage, or names a full pool."""
+        with self._store.database.transaction() as connection:
+            held = dict(connection.execute("SELECT pool, sum(amount) FROM slots GROUP BY pool"))
+            for pool, amount in needs.items():
+                if held.get(pool, 0) + amount > limits[pool]:
+                    return pool
+            rows = [(pool, amount, self.number, step) for pool, amount in needs.items()]
+            connection.executemany("INSERT INTO slots VALUES (?, ?, ?, ?)", rows)
+        return None
+
+    def release(self, step: str) -> None:
+        self._store.database.rows(
+            "DELETE FROM slots WHERE run = ? AND step = ?", (self.number, step)
+        )

@@ -1,0 +1,96 @@
+"""A storage's folder: the history, the values, and the upkeep that keeps the two in step."""
+
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from rivers.exceptions import StorageError
+from rivers.history.database import Database
+from rivers.history.presence import Presence
+from rivers.io_handlers.value_store import ValueStore
+from rivers.pickling.blobs import Blob
+from rivers.steps.messages import Stored
+
+OUTPUT_COLUMNS = "name, version, data_version, is_handled, size, inline, file"
+
+
+def as_stored(row: Any) -> Stored:
+    name, version, data_version, is_handled, size, inline, file = row
+    blob = None if size is None else Blob(size, inline, file)
+    return Stored(name, blob, version, data_version, bool(is_handled))
+
+
+class Store:
+    def __init__(self, folder: Path | None, pipeline: str) -> None:
+        self.pipeline = pipeline
+        self.abandoned: set[int] = set()
+        with ExitStack() as undo:
+            try:
+                self.folder = folder or Path(tempfile.mkdtemp(prefix="rivers-"))
+                if folder is None:
+                    undo.callback(shutil.rmtree, self.folder, ignore_errors=True)
+                elif not folder.exists() or not any(folder.iterdir()):
+                    # A folder that holds other things is not ours to hide from git.
+                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    (folder / ".gitignore").write_text("*\n")
+                file = folder and folder / "history.sqlite"
+                if file and not file.exists():
+                    file.touch(mode=0o600)
+                self.database = Database(file)
+                undo.callback(self.database.close)
+                (self.folder / "values").mkdir(mode=0o700, exist_ok=True)
+                self.presence = Presence(self.folder / "owners")
+                undo.callback(self.presence.close)
+            except OSError as error:
+                raise StorageError(
+                    f"{folder} cannot hold a store ({error.strerror}). "
+                    "Choose a folder that you may write to."
+                ) from None
+            self.close = weakref.finalize(self, undo.pop_all().close)
+        self.values = ValueStore(str(self.folder / "values"))
+        self.recover()
+
+    def latest(self, names: Iterable[str]) -> dict[str, Stored]:
+        query = (
+            f"SELECT {OUTPUT_COLUMNS} FROM latest JOIN outputs USING (run, step, name) "
+            "WHERE pipeline = ? AND name = ?"
+        )
+        rows = (row for name in names for row in self.database.rows(query, (self.pipeline, name)))
+        return {row[0]: as_stored(row) for row in rows}
+
+    def outputs_of(self, run: int, step: str) -> list[Stored]:
+        query = f"SELECT {OUTPUT_COLUMNS} FROM outputs WHERE run = ? AND step = ? ORDER BY rowid"
+        return [as_stored(row) for row in self.database.rows(query, (run, step))]
+
+    def recover(self) -> None:
+        """Ends the runs whose process has died, which frees their slots."""
+        running = self.database.rows("SELECT number, owner FROM runs WHERE status = 'Running'")
+        for run, owner in running:
+            if run in self.abandoned or self.presence.is_gone(owner):
+                with self.database.transaction() as connection:
+                    ended = connection.execute(
+                        "UPDATE runs SET status = 'Failure', end_time = ? "
+                        "WHERE number = ? AND owner = ? AND status = 'Running'",
+                        (time.time_ns(), run, owner),
+                    )
+                    if ended.rowcount:
+                        connection.execute("DELETE FROM slots WHERE run = ?", (run,))
+                        self.sweep(run)
+                self.abandoned.discard(run)
+
+    def sweep(self, run: int) -> None:
+        """Deletes the files that a run wrote and did not record."""
+        folder = Path(self.values.folder, str(run))
+        if folder.exists():
+            rows = self.database.rows("SELECT file FROM outputs WHERE run = ?", (run,))
+            recorded = {file for (file,) in rows}
+            with suppress(OSError):
+                for path in list(folder.iterdir()):
+                    if f"{run}/{path.name}" not in recorded:
+                        path.unlink()
+                folder.rmdir()

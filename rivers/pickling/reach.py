@@ -1,0 +1,207 @@
+"""What a function or a class refers to. Shipping and fingerprints both follow these edges."""
+
+import functools
+import importlib.util
+import opcode
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from typing import Any, NamedTuple
+
+from rivers.definitions.record import Declared
+from rivers.pickling.origins import Origin, module_origin, namespace_origin
+
+Namespace = dict[str, Any]
+
+_LOAD_GLOBAL = opcode.opmap["LOAD_GLOBAL"]
+_IMPORT_NAME = opcode.opmap["IMPORT_NAME"]
+_BY_NAME = {
+    opcode.opmap.get(name) for name in ("LOAD_NAME", "DELETE_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS")
+}
+_ATTRIBUTE = {opcode.opmap[name] for name in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")}
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_AFTER_AT = re.compile(r"@([^\W\d]\w*)")
+_AFTER_FROM = re.compile(r"""(?i)(?:\b(?:from|join|pivot|describe|summarize)\s|,)\s*["(]?(\w+)""")
+_SQL = re.compile(r"(?i)\b(?:from|pivot|describe|summarize)\s")
+_EVALUATORS = {"eval", "exec", "evaluate", "globals"}
+_LONGEST_QUERY = 100_000
+_MOST_QUERIES = 1000
+
+
+class CodeNames(NamedTuple):
+    """The names in a code object and in all the code nested in it."""
+
+    globals: tuple[str, ...]
+    passed: frozenset[str]
+    """Globals that are used whole, not just for an attribute."""
+    words: frozenset[str]
+    """Every global, attribute and import."""
+    imports: tuple[str, ...]
+    strings: tuple[str, ...]
+
+
+@functools.lru_cache(maxsize=16384)
+def names_in(code: CodeType) -> CodeNames:
+    # `dis` would take twenty times as long as this loop, for every step of every run.
+    used: dict[str, None] = {}
+    passed, imports = set(), []
+    high_bits, loaded = 0, None
+    for operation, low_bits in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+        argument, high_bits = high_bits | low_bits, 0
+        if operation == opcode.EXTENDED_ARG:
+            high_bits = argument << 8
+        elif operation:
+            if loaded and operation not in _ATTRIBUTE:
+                passed.add(loaded)
+            loaded = None
+            if operation == _LOAD_GLOBAL or operation in _BY_NAME:
+                loaded = code.co_names[argument >> (operation == _LOAD_GLOBAL)]
+                used[loaded] = None
+            elif operation == _IMPORT_NAME:
+                imports.append(code.co_names[argument])
+    words, strings = set(code.co_names), list(strings_in(code.co_consts))
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            inner = names_in(constant)
+            used.update(dict.fromkeys(inner.globals))
+            passed |= inner.passed
+            words |= inner.words
+            imports += inner.imports
+            strings += inner.strings
+    return CodeNames((*used,), frozenset(passed), frozenset(words), (*imports,), (*strings,))
+
+
+def strings_in(value: object, depth: int = 3) -> Iterator[str]:
+    """The strings in a value that could be a query, or a small collection of queries."""
+    if type(value) is str:
+        if len(value) <= _LONGEST_QUERY:
+            yield value
+    elif depth and isinstance(value, list | tuple | dict) and len(value) <= _MOST_QUERIES:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item, depth - 1)
+
+
+def quoted_globals(
+    namespace: Namespace, strings: Iterable[str], *, evaluated: bool = False
+) -> Iterator[str]:
+    """Globals that pandas (`@RATE`), SQL (`FROM frame`), a formula or `eval` would look up.
+
+    Taking every word would tie `frame["x"]` to any global that happens to be named `x`.
+    """
+    for text in strings:
+        if evaluated or "~" in text:
+            yield from (name for name in _WORD.findall(text) if name in namespace)
+        elif "@" in text:
+            yield from (name for name in _AFTER_AT.findall(text) if name in namespace)
+        if "duckdb" in sys.modules and _SQL.search(text):
+            tables = (name for name in _AFTER_FROM.findall(text) if name in namespace)
+            yield from (name for name in tables if _is_table(namespace[name]))
+
+
+def _is_table(value: object) -> bool:
+    library = type(value).__module__.partition(".")[0]
+    return library in ("pandas", "polars", "pyarrow", "numpy", "duckdb", "_duckdb")
+
+
+class Reach(NamedTuple):
+    bindings: list[tuple[Namespace, str]]
+    """The globals of the user's own that are read."""
+    libraries: list[ModuleType]
+    unloaded: list[str]
+    """Modules that the code imports and this process has not."""
+
+
+def reach_of(function: FunctionType) -> Reach:
+    reach = Reach([], [], [])
+    namespace = function.__globals__
+    if namespace_origin(namespace) is Origin.LIBRARY:
+        return reach
+    names = names_in(function.__code__)
+    read = [name for name in names.globals if name in namespace]
+    cells = list(closure_of(function).values())
+    nearby = [function.__defaults__, function.__kwdefaults__, *cells, *map(namespace.get, read)]
+    strings = [*names.strings, *(text for value in nearby for text in strings_in(value))]
+    read += quoted_globals(namespace, strings, evaluated=not _EVALUATORS.isdisjoint(names.words))
+    reach.bindings.extend((namespace, name) for name in dict.fromkeys(read))
+
+    modules = [(namespace[name], name in names.passed) for name in read]
+    modules += [(value, True) for value in cells]
+    for name in names.imports:
+        imported = [
+            sys.modules[full] for full in _spellings(name, namespace) if full in sys.modules
+        ]
+        modules += [(module, "getattr" in names.words) for module in imported]
+        if not imported:
+            reach.unloaded.append(name)
+    opened: set[str] = set()
+    for module, whole in modules:
+        if isinstance(module, ModuleType):
+            _open(module, None if whole else names.words, reach, opened)
+    return reach
+
+
+def reach_of_class(cls: type) -> Reach:
+    """The globals named in queries that a class keeps as attributes."""
+    if module_origin(cls.__module__) is Origin.LIBRARY or cls.__module__ not in sys.modules:
+        return Reach([], [], [])
+    namespace = vars(sys.modules[cls.__module__])
+    attributes = (value for name, value in vars(cls).items() if not name.startswith("__"))
+    strings = (text for value in attributes for text in strings_in(value))
+    return Reach([(namespace, name) for name in quoted_globals(namespace, strings)], [], [])
+
+
+def reach_of_module(module: ModuleType) -> Reach:
+    """For a module that is handed around, so that any part of it may be used."""
+    reach = Reach([], [], [])
+    _open(module, None, reach, set())
+    return reach
+
+
+def _spellings(name: str, namespace: Namespace) -> Iterator[str]:
+    """What an import of this name could mean: itself, or a module near the importer."""
+    yield name
+    for dots in (".", "..", "...") if namespace.get("__package__") else ():
+        with suppress(ImportError):
+            yield importlib.util.resolve_name(dots + name, namespace["__package__"])
+
+
+def _open(module: ModuleType, words: frozenset[str] | None, reach: Reach, opened: set[str]) -> None:
+    if module.__name__ in opened:
+        return
+    opened.add(module.__name__)
+    members = vars(module)
+    is_library = module_origin(module.__name__) is Origin.LIBRARY
+    if is_library:
+        reach.libraries.append(module)
+    if words is None:
+        names = [] if is_library else [name for name in members if not name.startswith("__")]
+    else:
+        names = sorted(name for name in words if name in members)
+    for name in names:
+        if not is_library:
+            reach.bindings.append((members, name))
+        if isinstance(members[name], ModuleType):
+            _open(members[name], words, reach, opened)
+
+
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The cell is empty.
+            values[name] = cell.cell_contents
+    return values
+
+
+def members_of(cls: type) -> dict[str, Any]:
+    """A class's own attributes, less what Python makes anew and what only the caller uses."""
+    left_out = {"_abc_impl", "__slotnames__"}
+    if issubclass(cls, Declared):
+        left_out |= {"hooks", "deps"}
+    return {
+        name: value
+        for name, value in vars(cls).items()
+        if name not in left_out and type(value) not in (GetSetDescriptorType, MemberDescriptorType)
+    }

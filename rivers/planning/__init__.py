@@ -1,0 +1,1 @@
+"""From definitions to a graph of steps, and from a selection to the order of a run."""

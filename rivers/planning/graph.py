@@ -1,0 +1,134 @@
+"""All the steps of a repository, and the edges between them."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from rivers.definitions.record import Definition, OutputDef
+from rivers.definitions.retries import RetryPolicy
+from rivers.exceptions import AssetDefinitionError, GraphValidationError
+from rivers.planning.graph_assets import graph_steps, trace_graph
+from rivers.planning.step import Step
+from rivers.planning.wiring import Wiring
+
+
+class Graph:
+    def __init__(
+        self,
+        definitions: Sequence[Definition],
+        resources: Mapping[str, object],
+        retries: Mapping[str, RetryPolicy],
+    ) -> None:
+        self.steps: dict[str, Step] = {}
+        self.inner_only: set[str] = set()
+        """Tasks that graph assets call. They run alone only when named or depended on."""
+        outputs = _named_outputs(definitions)
+        multi_outputs = {
+            definition.name: [output.name for output in definition.outputs]
+            for definition in definitions
+            if definition.kind == "multi"
+        }
+        self.wiring = Wiring(outputs, multi_outputs, resources, retries)
+        self.producer: dict[str, Step] = {}
+        for definition in definitions:
+            for step in self._steps_of(definition):
+                if step.key in self.steps or (step.parent and step.key in outputs):
+                    raise AssetDefinitionError(f"Two steps are named {step.key!r}. Rename one.")
+                self.steps[step.key] = step
+                self.producer.update((output.name, step) for output in step.outputs)
+        needed = {
+            name
+            for step in self.steps.values()
+            if step.key not in self.inner_only
+            for name in step.after
+        }
+        self.inner_only -= needed
+
+    def _steps_of(self, definition: Definition) -> list[Step]:
+        try:
+            if definition.kind != "graph":
+                return [self.wiring.step(definition, {})]
+            trace, returned = trace_graph(self.wiring, definition)
+            called = (call.definition for call in trace.calls.values())
+            self.inner_only.update(task.name for task in called if task.kind == "task")
+            return list(graph_steps(self.wiring, definition, trace, returned))
+        except (GraphValidationError, AssetDefinitionError) as problem:
+            kind, outputs = definition.kind, definition.outputs
+            return [Step(definition.name, kind, definition, None, outputs, problem=problem)]
+
+    @cached_property
+    def outputs(self) -> dict[str, OutputDef]:
+        return {output.name: output for step in self.steps.values() for output in step.outputs}
+
+    @cached_property
+    def public(self) -> list[str]:
+        """The outputs that an empty selection stands for."""
+        return [name for name in self.wiring.outputs if name not in self.inner_only]
+
+    @cached_property
+    def consumers(self) -> dict[str, list[Step]]:
+        consumers = defaultdict(list)
+        for step in self.steps.values():
+            for name in step.after:
+                consumers[name].append(step)
+        return dict(consumers)
+
+    def upstream(self, names: Iterable[str]) -> set[str]:
+        """These outputs, and all that they are made from."""
+        found, todo = set(names), list(names)
+        while todo:
+            new = set(self.producer[todo.pop()].after) - found
+            found |= new
+            todo += new
+        return found
+
+    def downstream(self, names: Iterable[str]) -> set[str]:
+        found, todo = set(names), list(names)
+        while todo:
+            steps = self.consumers.get(todo.pop(), ())
+            new = {output.name for step in steps for output in step.outputs} - found
+            found |= new
+            todo += new
+        return found
+
+    def ordered(self, keys: Iterable[str]) -> list[Step]:
+        """These steps, upstream first. Raises the first problem among them."""
+        chosen = {key: self.steps[key] for key in keys}
+        sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+        for step in chosen.values():
+            if step.problem:
+                raise step.problem.with_traceback(None)
+            sorter.add(step.key)
+        for step in chosen.values():
+            before = (self.producer[name].key for name in step.after)
+            sorter.add(step.key, *(key for key in before if key in chosen))
+        try:
+            return [chosen[key] for key in sorter.static_order()]
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            remedy = (
+                "To read its own last value, give it a parameter `self: rs.SelfDependency`."
+                if len(cycle) == 2
+                else "Remove one of these dependencies."
+            )
+            raise GraphValidationError(
+                f"{cycle[0]} depends on itself: {' → '.join(cycle)}. {remedy}"
+            ) from None
+
+
+def _named_outputs(definitions: Sequence[Definition]) -> dict[str, OutputDef]:
+    owners: dict[str, Definition] = {}
+    for definition in definitions:
+        for name in {definition.name, *(output.name for output in definition.outputs)}:
+            if owners.setdefault(name, definition) is not definition:
+                first, second = (_label(owner) for owner in (owners[name], definition))
+                raise AssetDefinitionError(
+                    f"{first} and {second} are both named {name!r}. "
+                    "Rename one, or give it a `name` of its own."
+                )
+    return {output.name: output for definition in definitions for output in definition.outputs}
+
+
+def _label(definition: Definition) -> str:
+    return getattr(definition.source_class or definition.verb, "__name__", definition.name)

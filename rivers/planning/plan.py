@@ -1,0 +1,73 @@
+"""The steps of one run, in order, with all that is settled before it starts."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rivers.definitions.jobs import Config
+from rivers.definitions.retries import RetryPolicy
+from rivers.events import StepInfo
+from rivers.planning.config import build_configs
+from rivers.planning.graph import Graph
+from rivers.planning.step import Step
+
+
+@dataclass(frozen=True)
+class Plan:
+    graph: Graph
+    steps: Mapping[str, Step]
+    """Upstream first. A multi asset's step has only its selected outputs."""
+    configs: Mapping[str, Any]
+
+    def levels(self) -> dict[str, int]:
+        """For each step, the length of the longest chain of this run's steps that leads to it."""
+        levels: dict[str, int] = {}
+        for key, step in self.steps.items():
+            before = (levels.get(self.graph.producer[name].key, -1) for name in step.after)
+            levels[key] = max(before, default=-1) + 1
+        return levels
+
+
+def make_plan(
+    graph: Graph,
+    outputs: Collection[str],
+    config: Config | None = None,
+    retry: RetryPolicy | None = None,
+) -> Plan:
+    chosen = set(outputs)
+    # Naming any part of a graph asset selects all of it.
+    owners = {graph.producer[name].owner for name in chosen}
+    keys = [
+        key
+        for key, step in graph.steps.items()
+        if step.owner in owners and (step.verb or step.problem)
+    ]
+    steps = {}
+    for step in graph.ordered(keys):
+        if step.role == "multi":
+            step = replace(step, outputs=tuple(o for o in step.outputs if o.name in chosen))
+        steps[step.key] = replace(step, retry=retry) if retry and not step.retry else step
+    return Plan(graph, steps, build_configs(graph, steps.values(), config))
+
+
+def outline(graph: Graph, steps: Mapping[str, Step]) -> list[StepInfo]:
+    """Steps as data, for history and views."""
+    infos = []
+    for key, step in steps.items():
+        before = dict.fromkeys(graph.producer[name].key for name in step.after)
+        if step.role == "graph":
+            # It waits for every inner step, but a picture is clearer without the implied edges.
+            inner = (graph.steps[key] for key in before if graph.steps[key].parent == step.key)
+            for name in [name for part in inner for name in part.after]:
+                before.pop(graph.producer[name].key, None)
+        infos.append(
+            StepInfo(
+                key=key,
+                kind=step.role,
+                outputs=[output.name for output in step.outputs],
+                after=[key for key in before if key in steps],
+                parent=step.parent,
+                kinds=list(step.definition.own.kinds),
+            )
+        )
+    return infos

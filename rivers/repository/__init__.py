@@ -1,0 +1,1 @@
+"""`CodeRepository`: definitions, checked together and bound to a storage."""

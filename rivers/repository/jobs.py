@@ -1,0 +1,25 @@
+"""Checks a job against the graph."""
+
+from rivers.definitions.jobs import Job
+from rivers.exceptions import GraphValidationError, NodeNotFoundError
+from rivers.planning.graph import Graph
+from rivers.planning.selection import outputs_named
+
+
+def job_outputs(graph: Graph, job: Job) -> list[str]:
+    try:
+        names = [n for item in job.assets for n in outputs_named(graph, item, NodeNotFoundError)]
+    except NodeNotFoundError as error:
+        raise NodeNotFoundError(f"Job {job.name!r}: {error}") from None
+    if job.allow_incomplete_deps:
+        return names
+    owners, listed = {graph.producer[name].owner for name in names}, set(names)
+    for step in graph.steps.values():
+        for name in step.after if step.owner in owners else ():
+            producer = graph.producer[name]
+            if name not in listed and not producer.parent and producer.role != "external":
+                raise GraphValidationError(
+                    f"Job {job.name!r}: {step.owner} needs {name!r}, which is not in the job. "
+                    "Add it, or set allow_incomplete_deps=True to use its stored value."
+                )
+    return names

@@ -1,0 +1,1 @@
+"""Runs one step, wherever that is, and says how it went as data."""

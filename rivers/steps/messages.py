@@ -1,0 +1,74 @@
+"""What passes between the engine and a step."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from rivers.definitions.arguments import Argument, Role
+from rivers.definitions.record import OutputDef
+from rivers.events import AssetEvent, Event, Failure
+from rivers.io_handlers.value_store import ValueStore
+from rivers.pickling.blobs import Blob
+
+
+class Work(NamedTuple):
+    """All of a step that is known when the run starts. It holds user code, so it is shipped."""
+
+    role: Role
+    verb: Callable[..., Any]
+    own: OutputDef
+    outputs: tuple[OutputDef, ...]
+    unselected: tuple[str, ...]
+    arguments: tuple[Argument, ...]
+    config: Any
+    returns: Any
+    is_async: bool
+
+
+class Stored(NamedTuple):
+    """An output that exists. It has no blob if a handler has it, or if it has no value."""
+
+    name: str
+    blob: Blob | None
+    version: str
+    data_version: str | None
+    is_handled: bool = False
+    """Whether a value was given to a handler."""
+
+
+class Request(NamedTuple):
+    """One attempt at a step. It is plain data."""
+
+    key: str
+    run_id: str
+    attempt: int
+    store: ValueStore
+    inputs: Mapping[str, Stored | list[Stored]]
+    """By parameter. An input that history does not know of is left out."""
+    item: str | None = None
+    """For an instance of a fan-out: the parameter that takes its item."""
+
+
+class Product(NamedTuple):
+    step: str
+    stored: Stored
+    event: AssetEvent | None
+    """None for an item of a fan-out."""
+
+
+class Outcome(NamedTuple):
+    step: str
+    products: tuple[Product, ...] = ()
+    failure: Failure | None = None
+    error: BaseException | None = None
+    canceled: bool = False
+
+
+class Unloadable(NamedTuple):
+    """A worker could not rebuild the step's code, so none of it has run."""
+
+    step: str
+    reason: str
+
+
+Message = Event | Product | Outcome | Unloadable
+Report = Callable[[Message], None]
