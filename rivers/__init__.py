@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rivers import exceptions, io_handlers
+from rivers import exceptions, io_handlers, reasons
 from rivers.definitions.assets import Asset, ExternalAsset, GraphAsset, MultiAsset, SingleAsset
 from rivers.definitions.composition import InvokedNodeOutput, MappedOutput
 from rivers.definitions.compute import Compute
@@ -23,6 +23,8 @@ from rivers.history.records import AssetRecord, RunRecord, StepLogs, StoredEvent
 from rivers.history.storage import Storage
 from rivers.io_handlers.contexts import InputContext, OutputContext
 from rivers.metadata import MetadataValue
+from rivers.reasons import Status
+from rivers.repository.handle import RunHandle
 from rivers.repository.repository import CodeRepository
 from rivers.results import DynamicOutput, Materialization, Observation, Output, RunResult
 
@@ -63,10 +65,12 @@ __all__ = [
     "Resource",
     "RetryOn",
     "RetryPolicy",
+    "RunHandle",
     "RunRecord",
     "RunResult",
     "SelfDependency",
     "SingleAsset",
+    "Status",
     "StepLogs",
     "Storage",
     "StoredEvent",
@@ -74,6 +78,7 @@ __all__ = [
     "TaskExecutionContext",
     "exceptions",
     "io_handlers",
+    "reasons",
 ]
 
 if not TYPE_CHECKING:

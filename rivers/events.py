@@ -53,6 +53,7 @@ class StepInfo(TypedDict):
     """The keys of the steps it waits for."""
     parent: str | None
     kinds: list[str]
+    group: str | None
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,8 @@ class StepSuccess(StepEnd):
 class StepCached(StepEnd):
     made_by: str
     """The id of the run whose result stands."""
+    as_of: int | None = None
+    """For a snapshot: when it was taken."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class ExternalSettings(TypedDict, total=False):
     metadata: Mapping[str, str] | None
     io_handler: IOHandler | str | None
     hooks: Sequence[Hook] | None
+    cache: bool | str | None
 
 
 class _ProducingSettings(ExternalSettings, total=False):
@@ -64,6 +65,7 @@ class Asset(Declared):
     pool_slots: int | Mapping[str, int] | None = None
     retry: RetryPolicy | str | None = None
     compute: Compute | None = None
+    cache: bool | str | None = None
 
     _kind: ClassVar[Kind] = "single"
     _given: Mapping[str, Any]
@@ -128,6 +130,7 @@ class Asset(Declared):
             hooks=list(definition.hooks),
             retry=definition.retry,
             compute=definition.compute,
+            cache=definition.cache,
             node_io_handler=definition.node_io_handler,
         )
         return asset

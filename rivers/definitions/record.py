@@ -102,6 +102,7 @@ class Definition:
     retry: RetryPolicy | str | None = None
     compute: Compute | None = None
     node_io_handler: Any = None
+    cache: bool | str | None = None
     source_class: type | None = None
 
     @property
@@ -144,6 +145,7 @@ def define(
         settings.get("retry"),
         settings.get("compute"),
         settings.get("node_io_handler"),
+        settings.get("cache"),
         source_class,
     )
 

@@ -22,12 +22,12 @@ class IOHandler(Protocol):
 
 
 _DESCRIBING = {"name", "tags", "kinds", "group", "metadata", "io_handler"}
-_PRODUCING = _DESCRIBING | {"hooks", "code_version", "deps", "retry"}
+_PRODUCING = _DESCRIBING | {"hooks", "cache", "code_version", "deps", "retry"}
 ACCEPTED: dict[str, set[str]] = {
     "single": _PRODUCING | {"compute", "pool", "pool_slots"},
     "multi": _PRODUCING | {"compute", "output_defs"},
     "graph": _PRODUCING | {"node_io_handler"},
-    "external": _DESCRIBING | {"hooks"},
+    "external": _DESCRIBING | {"hooks", "cache"},
     "task": {"name", "tags", "io_handler", "retry"},
     "output": _DESCRIBING | {"code_version", "pool", "pool_slots", "deps", "type_hint"},
 }
@@ -96,6 +96,21 @@ def _pool_slots(value: Any) -> Any:
     return value
 
 
+def trust_seconds(cache: str) -> float | None:
+    """The length of a duration such as `90s`, `15m`, `1h30m` or `2d`, or None if it is not one."""
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+    term = r"\s*(\d+(?:\.\d+)?)\s*([smhdw])\s*"
+    if not re.fullmatch(f"(?:{term})+", cache.lower()):
+        return None
+    return sum(float(number) * units[unit] for number, unit in re.findall(term, cache.lower()))
+
+
+def _cache(value: Any) -> Any:
+    if not isinstance(value, bool) and not (isinstance(value, str) and trust_seconds(value)):
+        raise _Expected("True, False, or a duration such as '90s', '15m', '1h' or '2d'")
+    return value
+
+
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "name": _name,
     "tags": _texts,
@@ -108,6 +123,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "io_handler": _handler,
     "node_io_handler": _handler,
     "hooks": _hooks,
+    "cache": _cache,
     "deps": _instance(list | tuple, "a list of names, classes or DepDefs"),
     "output_defs": _instance(list | tuple, "a list of rs.AssetDef"),
     "retry": _instance(RetryPolicy | str, "an rs.RetryPolicy, or the name of one"),

@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 from rivers import events
 from rivers.definitions.retries import FailureReason
-from rivers.engine.dispatch import CALLER, Dispatch
+from rivers.engine.dispatch import CALLER, WORKERS, Dispatch
 from rivers.engine.hooks import hook_calls, run_hooks
 from rivers.engine.ledger import Ledger
 from rivers.engine.options import RunOptions
+from rivers.engine.reuse import Reuse
 from rivers.engine.stream import Stream
 from rivers.history.recorder import Recorder
 from rivers.history.store import Store
@@ -32,6 +33,7 @@ class Conductor:
         store: Store,
         recorder: Recorder,
         dispatch: Dispatch,
+        reuse: Reuse,
         stream: Stream,
         on_caller: Callable[[Callable[[Report], None]], None],
     ) -> None:
@@ -43,8 +45,8 @@ class Conductor:
             dispatch.demands(), dispatch.limits, stop_on_failure=options.stop_on_failure
         )
         self._values = store.values._replace(subfolder=str(recorder.number))
-        self._resumed = recorder.finished_steps() if options.resume else set()
-        self._reused_from: dict[str, str] = {}
+        self._reuse = reuse
+        self._reused: dict[str, events.StepCached] = {}
         self._told_to_wait: set[str] = set()
         self.running: dict[str, tuple[str, Request]] = {}
         """The lane and the request of each step that has yet to report its outcome."""
@@ -82,20 +84,14 @@ class Conductor:
             self._run_here_instead(message)
 
     def _ready(self, key: str) -> None:
-        step = self.ledger.steps[key]
-        earlier = (
-            self._store.outputs_of(self._recorder.number, key) if key in self._resumed else None
-        )
-        if earlier is None or not (
-            step.mapped or {o.name for o in step.outputs} <= {stored.name for stored in earlier}
-        ):
+        if not self.scheduler.is_waiting(key):
+            return  # The run was halted since.
+        if cached := self._reuse.take_up(key, self.ledger):
+            self._reused[key] = cached
+            self.ledger.cached.add(key)
+            self._succeeded(key)
+        else:
             self.scheduler.admit(key)
-            return
-        self._reused_from[key] = self._options.run_id
-        self.ledger.cached.add(key)
-        for stored in earlier:
-            self.ledger.add(key, stored)
-        self._succeeded(key)
 
     def _waiting(self, key: str, limit: str) -> None:
         if key not in self._told_to_wait:
@@ -114,9 +110,8 @@ class Conductor:
         if placement.note and attempt == 1:
             self._emit(events.StepNote(key, placement.note))
         item = self.ledger.steps[key].mapped if self.ledger.is_instance(key) else None
-        request = Request(
-            key, self._options.run_id, attempt, self._values, self.ledger.inputs(key), item
-        )
+        inputs, states = self.ledger.inputs(key), self._dispatch.generator_states
+        request = Request(key, self._options.run_id, attempt, self._values, inputs, states, item)
         self.running[key] = placement.lane, request
         self._dispatch.lanes[placement.lane].submit(placement.packed, request)
 
@@ -136,11 +131,14 @@ class Conductor:
 
     def _outcome(self, outcome: Outcome) -> None:
         key = outcome.step
-        del self.running[key]
-        if self._dispatch.placements[key].reserved:
-            self._recorder.release(key)
+        lane, _ = self.running.pop(key)
         for product in outcome.products:
             self._product(product)
+        is_sure = True
+        if self._dispatch.placements[key].reserved:
+            self._recorder.flush()  # Whoever takes its place next must see what it stored.
+            is_sure = self.ledger.inputs_were_kept(key, self._store)
+            self._recorder.release(key)
         if outcome.canceled:
             self.scheduler.stopped(key)
         elif outcome.failure and outcome.error is not None:
@@ -152,14 +150,19 @@ class Conductor:
                 key, retryable=bool(policy and policy.covers(outcome.error, reason))
             )
         else:
+            assert outcome.evidence is not None
             self.ledger.failures.pop(key, None)
+            self._reuse.succeeded(key, outcome.evidence, in_process=lane != WORKERS)
+            if not is_sure:
+                self._recorder.disown_result(key)
             self._succeeded(key)
 
     def _succeeded(self, key: str) -> None:
-        instances = list(self.ledger.items.get(key, ()))
-        if instances:
+        step = self.ledger.steps[key]
+        if step.mapped and step.key == key:
+            instances = list(self.ledger.items[key])
+            self._recorder.keep_instances(key, self.ledger.items[key])
             self._emit(events.FanOut(key, instances))
-            step = self.ledger.steps[key]
             self.scheduler.succeeded(key, self._dispatch.instance_demands(step, instances))
         else:
             self.scheduler.succeeded(key)
@@ -176,8 +179,8 @@ class Conductor:
         key, ledger = end.key, self.ledger
         if end.ending == "canceled":
             self._emit(events.StepCanceled(key))
-        elif key in self._reused_from:
-            self._emit(events.StepCached(key, self._reused_from[key]))
+        elif key in self._reused:
+            self._emit(self._reused[key])
         elif end.ending == "success":
             self._emit(events.StepSuccess(key))
             self._fire_hooks(key)
@@ -187,6 +190,8 @@ class Conductor:
             if end.cause and ledger.steps[end.cause].parent != key:
                 self._emit(events.StepSkipped(key, end.cause))
             else:
+                if not end.cause:
+                    self._reuse.failed(key, ledger.failure_of(key)["error"])
                 self._emit(events.StepFailure(key, ledger.failure_of(key)))
                 self._fire_hooks(key)
 

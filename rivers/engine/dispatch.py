@@ -2,21 +2,20 @@
 
 import sys
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
 
-from rivers.definitions.arguments import Argument
 from rivers.definitions.executors import EXECUTORS, Parallel
-from rivers.definitions.record import OutputDef
 from rivers.engine.options import RunOptions
-from rivers.engine.reservations import reservations
+from rivers.engine.reservations import handled, reservations
+from rivers.engine.reuse import Reuse
+from rivers.engine.work import split_work, work_for
 from rivers.executors.base import Lane, Packed
 from rivers.executors.in_process import CallingThread, Chores, EventLoop
 from rivers.executors.parallel import Workers
 from rivers.executors.pool import cpu_count
+from rivers.fingerprints.probes import generator_hash, generators_in_use
 from rivers.pickling.shipping import Unshippable, pack
 from rivers.pickling.weighing import Scales
-from rivers.planning.graph_assets import pass_on
 from rivers.planning.plan import Plan
 from rivers.planning.scheduler import Demand
 from rivers.planning.step import Step
@@ -34,21 +33,26 @@ class Placement(NamedTuple):
 
 class Dispatch:
     def __init__(
-        self, plan: Plan, options: RunOptions, scales: Scales, chores: Chores, report: Report
+        self,
+        plan: Plan,
+        options: RunOptions,
+        reuse: Reuse,
+        scales: Scales,
+        chores: Chores,
+        report: Report,
     ) -> None:
         self._plan, self._options, self._scales = plan, options, scales
+        self._judge = reuse.judge
         self.limits: dict[str, int] = {}
         self.placements: dict[str, Placement] = {}
         self.instances: dict[str, Placement] = {}
         """By the key of a split: the placement that all its instances share."""
         chosen = {key: self._executor(step) for key, step in plan.steps.items()}
         self._stages = self._batches(chosen)
-        for step in plan.steps.values():
-            for output in step.outputs:
-                if step.definition.source_class and output.io_handler:
-                    scales.allow_import(step.definition.source_class, output.io_handler)
         for key, step in plan.steps.items():
-            self._place(step, chosen[key] is Parallel)
+            if key not in reuse.settled or step.mapped:
+                self._place(step, chosen[key] is Parallel and step.verb is not None)
+        self.generator_states = {module: generator_hash(module) for module in generators_in_use()}
 
         parallel = options.executor if isinstance(options.executor, Parallel) else Parallel()
         used = {p.lane for p in (*self.placements.values(), *self.instances.values())}
@@ -74,52 +78,18 @@ class Dispatch:
         }
 
     def _place(self, step: Step, on_workers: bool) -> None:
-        assert step.verb is not None
-        work = Work(
-            "task" if step.mapped else step.role,
-            step.verb,
-            step.definition.own if step.role == "multi" else step.outputs[0],
-            step.outputs,
-            tuple(
-                output.name
-                for output in step.definition.outputs
-                if step.role == "multi" and all(output.name != o.name for o in step.outputs)
-            ),
-            tuple(map(self._leased, step.arguments)),
-            self._plan.configs.get(step.key),
-            step.returns,
-            step.definition.is_async,
-        )
-        work = work._replace(
-            own=replace(work.own, io_handler=None) if work.own.io_handler else work.own,
-            outputs=tuple(map(self._leased_output, work.outputs)),
-        )
+        config, fingerprint = self._plan.configs[step.key], self._judge.fingerprint(step.key)
+        work = work_for(step, config, self._options.lease, fingerprint)
+        for name, handler in handled(step) if on_workers else ():
+            if owner := self._plan.graph.producer[name].definition.source_class:
+                self._scales.allow_import(owner, handler)
         reserved = reservations(step, self._options.pool_limits, self.limits)
         if step.mapped:
             self.instances[step.key] = self._placement(work, on_workers, reserved)
             if step.limit:
                 self.limits[_concurrency(step.key)] = step.limit
-            items = next(argument for argument in work.arguments if argument.name == step.mapped)
-            arguments = (items._replace(by_keyword=False),)
-            work = Work("split", pass_on, work.own, (work.own,), (), arguments, None, None, False)
-            reserved = {}
+            work, reserved = split_work(step, work), {}
         self.placements[step.key] = self._placement(work, on_workers, reserved)
-
-    def _leased(self, argument: Argument) -> Argument:
-        lease, source = self._options.lease, argument.value
-        if argument.kind == "resource":
-            return argument._replace(value=lease(source))
-        if argument.kind in ("upstream", "self") and source.io_handler is not None:
-            producer = self._plan.graph.producer[source.name].definition
-            if producer.source_class:
-                self._scales.allow_import(producer.source_class, source.io_handler)
-            return argument._replace(value=source._replace(io_handler=lease(source.io_handler)))
-        return argument
-
-    def _leased_output(self, output: OutputDef) -> OutputDef:
-        if output.io_handler is None:
-            return output
-        return replace(output, io_handler=self._options.lease(output.io_handler))
 
     def _placement(self, work: Work, on_workers: bool, reserved: dict[str, int]) -> Placement:
         if work.is_async or not on_workers:
@@ -141,7 +111,7 @@ class Dispatch:
                 step.key,
                 tuple(name for name in step.after if name in made),
                 tuple(output.name for output in step.outputs),
-                _needs(self.placements[step.key]),
+                _needs(self.placements[step.key]) if step.key in self.placements else (),
                 step.retry.max_retries if step.retry else 0,
                 self._stages.get(step.key, 0),
             )

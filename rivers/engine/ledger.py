@@ -1,14 +1,18 @@
 """What a run has made so far, and what has failed."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 
 from rivers.events import Failure
+from rivers.fingerprints.hashing import hash_of
+from rivers.fingerprints.past import Stored
 from rivers.history.store import Store
+from rivers.planning.freshness import Subject
 from rivers.planning.plan import Plan
 from rivers.planning.step import Step
 from rivers.results import RunResult
-from rivers.steps.messages import Outcome, Stored
+from rivers.steps.messages import Outcome
 
 
 class Ledger:
@@ -20,6 +24,9 @@ class Ledger:
         wanted = {name for step in self.steps.values() for name in step.after} - made_here
         # Read once, so that all steps see one version even if another run replaces it.
         self.stored = store.latest(wanted)
+        self._outside = wanted
+        self.open: set[str] = set()
+        """In a survey: the outputs whose next version is not known."""
         self._own_last = store.latest(
             argument.value.name
             for step in self.steps.values()
@@ -66,6 +73,39 @@ class Ledger:
                 if source.name in known:
                     inputs[name] = known[source.name]
         return inputs
+
+    def subject(self, key: str) -> Subject:
+        step, is_instance = self.steps[key], self.is_instance(key)
+        loaded = {a.name: a.value.name for a in step.arguments if a.kind == "upstream"}
+        names, versions = list(step.after), {}
+        if step.mapped and not is_instance:
+            names = [loaded[step.mapped]] if step.mapped in loaded else []
+        elif step.mapped:
+            # An instance depends on its own item, not on the whole list.
+            source = loaded.pop(step.mapped)
+            names = [name for name in names if name != source or source in loaded.values()]
+            versions[f"{source} (its item)"] = self.items[step.key][key].version
+        pending = [name for name in names if name in self.open]
+        for name in names:
+            if name not in self.open:
+                versions[name] = self._version(name, name in loaded.values())
+        return Subject(key, step, versions, pending)
+
+    def _version(self, name: str, is_loaded: bool) -> str:
+        producer = self._plan.graph.producer[name]
+        if producer.mapped:
+            return hash_of([self.stored[instance].version for instance in self.items[name]])
+        if name in self.stored and not (name in self._outside and producer.role == "external"):
+            return self.stored[name].version
+        # What a handler will load for it is anyone's guess.
+        return os.urandom(16).hex() if is_loaded or producer.role == "external" else "never made"
+
+    def inputs_were_kept(self, key: str, store: Store) -> bool:
+        """A handler holds only the latest value, and another run may have replaced ours."""
+        read = [a.value.name for a in self.steps[key].arguments if a.kind == "upstream"]
+        ours = {name: self.stored[name] for name in read if name in self.stored}
+        latest = store.latest(name for name, stored in ours.items() if stored.is_handled)
+        return all(stored.version == ours[name].version for name, stored in latest.items())
 
     def failure_of(self, key: str) -> Failure:
         failure = self.failures[self.lost[key]].failure

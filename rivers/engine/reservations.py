@@ -1,12 +1,14 @@
 """The pools and the share of the machine that each step needs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rivers.exceptions import ConfigurationError
 from rivers.executors.pool import cpu_count
 from rivers.planning.step import Step
+
+_READERS = 1_000_000
 
 
 def _machine(kind: str) -> int:
@@ -24,6 +26,14 @@ def _machine(kind: str) -> int:
     return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 1 << 62)
 
 
+def handled(step: Step) -> Iterator[tuple[str, object]]:
+    """The name and the handler of each value that the step reads or writes through one."""
+    sources = (a.value for a in step.arguments if a.kind in ("upstream", "self"))
+    for value in (*sources, *step.outputs):
+        if value.io_handler is not None:
+            yield value.name, value.io_handler
+
+
 def reservations(step: Step, pools: Mapping[str, int], limits: dict[str, int]) -> dict[str, int]:
     """What the step holds while it runs, against all runs on the storage. Adds to `limits`."""
     needs: dict[str, int] = {}
@@ -36,6 +46,12 @@ def reservations(step: Step, pools: Mapping[str, int], limits: dict[str, int]) -
                 )
             name = f"the pool {pool}"
             limits[name], needs[name] = pools[pool], max(slots, needs.get(name, 0))
+    # A handler keeps one copy, so a writer has it alone, and readers share it.
+    written = {output.name for output in step.outputs}
+    for name, _ in handled(step):
+        if name not in written or not (step.mapped or step.role == "external"):
+            limits[f"the stored value of {name}"] = _READERS
+            needs[f"the stored value of {name}"] = _READERS if name in written else 1
     compute = step.definition.compute
     for kind, amount in compute.amounts().items() if compute else ():
         name = f"free {kind}"

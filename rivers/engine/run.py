@@ -15,10 +15,11 @@ from queue import Empty, SimpleQueue
 from rivers.engine.conductor import Conductor
 from rivers.engine.dispatch import WORKERS, Dispatch
 from rivers.engine.options import RunOptions
+from rivers.engine.reuse import Reuse
 from rivers.engine.stream import Listener, Stream
 from rivers.events import RunEnd, RunStart, RunStatus
 from rivers.executors.in_process import Chores
-from rivers.executors.parallel import Workers
+from rivers.history.eviction import keep_within_limit
 from rivers.history.recorder import Recorder
 from rivers.history.store import Store
 from rivers.pickling.weighing import Scales
@@ -41,6 +42,7 @@ class Run:
     def __init__(self, plan: Plan, options: RunOptions, store: Store) -> None:
         """Takes the definitions and their globals as they are now. Nothing runs yet."""
         self.id = options.run_id
+        self.status: RunStatus = "Running"
         self._plan, self._options, self._store = plan, options, store
         self._inbox: SimpleQueue[Message | _Signal] = SimpleQueue()
         self._chores: Chores = SimpleQueue()
@@ -54,7 +56,10 @@ class Run:
         )
         try:
             scales = Scales(store.values.folder, str(self._recorder.number))
-            self._dispatch = Dispatch(plan, options, scales, self._chores, self._inbox.put)
+            self.reuse = Reuse(plan, options, store, self._recorder)
+            self._dispatch = Dispatch(
+                plan, options, self.reuse, scales, self._chores, self._inbox.put
+            )
         except BaseException:
             self._recorder.withdraw()
             raise
@@ -68,6 +73,7 @@ class Run:
             self._store,
             self._recorder,
             self._dispatch,
+            self.reuse,
             stream,
             self._post,
         )
@@ -109,16 +115,20 @@ class Run:
         try:
             for lane in self._dispatch.lanes.values():
                 lane.close()
+            self.reuse.close()
             stream.flush()
             self._store.sweep(self._recorder.number)
         except BaseException as fault:
             self._fault = self._fault or fault
         try:
-            status: RunStatus = "Failure" if self._fault or conductor.ledger.lost else "Success"
-            stream.emit(RunEnd("Canceled" if self._is_canceled else status))
+            self.status = "Failure" if self._fault or conductor.ledger.lost else "Success"
+            self.status = "Canceled" if self._is_canceled else self.status
+            stream.emit(RunEnd(self.status))
             stream.flush()
+            keep_within_limit(self._store, self._recorder.bytes_in_files)
         except BaseException as fault:
             self._fault = self._fault or fault
+            self.status = "Failure"
             self._recorder.abandon()
         self._ended.set()
         self._chores.put(None)
@@ -153,8 +163,8 @@ class Run:
                 conductor.hear(Outcome(key, canceled=True))
 
     def _tick(self, conductor: Conductor, stream: Stream) -> None:
-        if isinstance(workers := self._dispatch.lanes.get(WORKERS), Workers):
-            workers.forward_prints()
+        for lane in self._dispatch.lanes.values():
+            lane.poll()
         stream.flush()
         if not self._is_canceled and self._recorder.is_cancel_requested():
             self.cancel()

@@ -18,6 +18,9 @@ class Lane(Protocol):
 
     def submit(self, packed: Packed, request: Request) -> None: ...
 
+    def poll(self) -> None:
+        """Passes on what running steps have printed."""
+
     def cancel(self) -> None: ...
 
     def close(self) -> None: ...

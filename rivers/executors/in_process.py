@@ -2,15 +2,18 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from rivers.events import StepStart
+from rivers.events import Printed, StepStart
 from rivers.executors.base import Packed
+from rivers.executors.spool import Spools, diverted
 from rivers.steps.messages import Outcome, Report, Request
 from rivers.steps.scope import THREAD_PREFIX
 from rivers.steps.step import finish, run_step
+from rivers.steps.watching import watching
 
 if TYPE_CHECKING:
     import asyncio
@@ -19,29 +22,68 @@ Chores = SimpleQueue[Callable[[], None] | None]
 """What the calling thread is to do, in order. Things like SQLite connections are tied to it."""
 
 
-class CallingThread:
+class _InThisProcess:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._is_canceled = False
+        self._undo: ExitStack | None = None
+
+    def _begin(self) -> None:
+        """Watching slows the whole process a little, so it starts only when a step needs it."""
+        if self._undo is None:
+            self._undo = ExitStack()
+            self._undo.enter_context(watching)
+
+    def poll(self) -> None:
+        pass
+
+    def close(self) -> None:
+        if self._undo:
+            self._undo.close()
+
+
+class CallingThread(_InThisProcess):
     capacity = 1
 
     def __init__(self, chores: Chores, report: Report) -> None:
-        self._chores, self._report = chores, report
-        self._is_canceled = False
+        super().__init__(report)
+        self._chores = chores
+        self._spooling: tuple[str, Spools] | None = None
 
     def submit(self, packed: Packed, request: Request) -> None:
+        self._begin()
         self._chores.put(functools.partial(self._run, packed, request))
 
     def _run(self, packed: Packed, request: Request) -> None:
         outcome = Outcome(request.key, canceled=True)
         if not self._is_canceled:
             self._report(StepStart(request.key, request.attempt, "in process"))
-            outcome = finish(run_step(packed.work, request, self._report))
+            # Python's own prints are routed anyway, and this is too slow for every step.
+            is_spooled = packed.work.foresight.may_start_programs
+            with self._spooled(request.key) if is_spooled else nullcontext():
+                outcome = finish(run_step(packed.work, request, self._report))
         self._report(outcome)
+
+    @contextmanager
+    def _spooled(self, key: str) -> Iterator[None]:
+        with closing(Spools()) as spools, diverted(spools):
+            self._spooling = key, spools
+            try:
+                yield
+            finally:
+                self.poll()
+                self._spooling = None
+
+    def poll(self) -> None:
+        if spooling := self._spooling:
+            key, spools = spooling
+            with spools.lock:
+                for stream, text in spools.read():
+                    self._report(Printed(key, stream, text))
 
     def cancel(self) -> None:
         """A thread cannot be stopped from outside, so a running step is left to return."""
         self._is_canceled = True
-
-    def close(self) -> None:
-        pass
 
 
 @functools.cache
@@ -54,14 +96,14 @@ def _event_loop() -> "asyncio.AbstractEventLoop":
     return loop
 
 
-class EventLoop:
+class EventLoop(_InThisProcess):
     def __init__(self, capacity: int, report: Report) -> None:
+        super().__init__(report)
         self.capacity = capacity
-        self._report = report
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._is_canceled = False
 
     def submit(self, packed: Packed, request: Request) -> None:
+        self._begin()
         _event_loop().call_soon_threadsafe(self._start, packed, request)
 
     def _start(self, packed: Packed, request: Request) -> None:
@@ -78,6 +120,3 @@ class EventLoop:
     def cancel(self) -> None:
         self._is_canceled = True
         _event_loop().call_soon_threadsafe(lambda: [task.cancel() for task in self._tasks])
-
-    def close(self) -> None:
-        pass

@@ -13,10 +13,11 @@ from rivers.exceptions import ExecutionError
 from rivers.executors.base import Packed
 from rivers.executors.pool import POOL
 from rivers.executors.protocol import Assignment, Fetch, Finished
+from rivers.executors.spool import Printing
 from rivers.executors.surroundings import Surroundings
-from rivers.executors.worker import Died, Printing, Worker
+from rivers.executors.worker import Died, Worker
 from rivers.pickling.shipping import Unshippable, pack_global
-from rivers.pickling.sources import cell_names
+from rivers.pickling.sources import place_of
 from rivers.pickling.weighing import Scales
 from rivers.steps.failures import failed, unpack_error
 from rivers.steps.messages import Outcome, Report, Request
@@ -50,9 +51,11 @@ class Workers:
             # Source that has no time stamp is held only in this process's memory.
             if filename not in slot.cells_sent and len(entry) == 4 and entry[1] is None:
                 slot.cells_sent.add(filename)
-                cells[filename] = cell_names.get(filename), entry[2]
+                cells[filename] = place_of(filename), entry[2]
         self._report(StepStart(request.key, request.attempt, f"worker {slot.number}"))
-        worker.send(Assignment(request, packed.parcel.content, cells))
+        worker.send(
+            Assignment(request, packed.parcel.content, cells, packed.work.foresight.libraries)
+        )
 
     def _free_slot(self) -> tuple[Worker, _Slot]:
         for worker, slot in self._slots.items():
@@ -65,7 +68,7 @@ class Workers:
         worker.send(self._surroundings)
         return worker, self._slots[worker]
 
-    def forward_prints(self) -> None:
+    def poll(self) -> None:
         for worker in list(self._slots):
             worker.forward_prints()
 

@@ -4,11 +4,12 @@ import atexit
 import functools
 import threading
 
-from rivers.executors.protocol import Rest
+from rivers.executors.protocol import Preload, Rest
 from rivers.executors.worker import Worker
 from rivers.steps.scope import THREAD_PREFIX
 
 IDLE_SECONDS = 600
+_MOST_WARMED = 8
 
 
 @functools.cache
@@ -26,8 +27,14 @@ class WorkerPool:
         self._everyone: list[Worker] = []
         self._timer: threading.Timer | None = None
 
-    def warm(self, count: int) -> None:
-        self.give_back([self.take() for _ in range(count)])
+    def warm(self, count: int, modules: list[str]) -> None:
+        """Has up to `count` workers ready, with these libraries loaded."""
+        with self._lock:
+            busy = sum(worker.is_alive for worker in self._everyone) - len(self._idle)
+            workers = [self.take() for _ in range(min(count, _MOST_WARMED) - max(busy, 0))]
+            for worker in workers:
+                worker.send(Preload(modules))
+            self.give_back(workers)
 
     def take(self) -> Worker:
         with self._lock:

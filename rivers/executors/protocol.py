@@ -9,8 +9,15 @@ from rivers.steps.messages import Outcome, Request, Unloadable
 class Assignment(NamedTuple):
     request: Request
     parcel: bytes
-    cells: dict[str, tuple[str | None, list[str]]]
+    cells: dict[str, tuple[str, list[str]]]
     """The name and lines of each cell that the worker has not been sent yet."""
+    libraries: tuple[str, ...]
+
+
+class Preload(NamedTuple):
+    """Libraries to import now, so that the first run does not wait for them."""
+
+    modules: list[str]
 
 
 class Rest(NamedTuple):

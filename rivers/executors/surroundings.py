@@ -3,13 +3,15 @@
 import importlib
 import logging
 import os
+import pickle
 import sys
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from rivers.pickling.origins import Origin, origin_of
 
+_BACKEND = "module://rivers.executors.figure_backend"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -20,6 +22,7 @@ class Surroundings(NamedTuple):
     log_levels: dict[str, int]
     warning_filters: list[tuple[Any, ...]]
     threads: int
+    figure_style: bytes | None
 
     @classmethod
     def here(cls, threads: int) -> "Surroundings":
@@ -28,7 +31,7 @@ class Surroundings(NamedTuple):
         return cls(
             str(Path.cwd()),
             # A worker has no screen, and no kernel for the inline backend to draw in.
-            environment | {"MPLBACKEND": "agg"},
+            environment | {"MPLBACKEND": _BACKEND},
             list(sys.path),
             {name: level for name, log in loggers.items() if (level := getattr(log, "level", 0))},
             [
@@ -37,11 +40,27 @@ class Surroundings(NamedTuple):
                 if isinstance(category, type) and origin_of(category) is Origin.LIBRARY
             ],
             threads,
+            _figure_style(),
         )
+
+
+def _figure_style() -> bytes | None:
+    """Pickled apart, so that a worker which draws nothing need not import matplotlib."""
+    if "matplotlib" not in sys.modules:
+        return None
+    style = dict.items(sys.modules["matplotlib"].rcParams)
+    return pickle.dumps({k: v for k, v in style if k not in ("backend", "interactive")})
+
+
+def apply_figure_style() -> None:
+    if Restorer.figure_style and "matplotlib" in sys.modules:
+        dict.update(sys.modules["matplotlib"].rcParams, pickle.loads(Restorer.figure_style))
 
 
 class Restorer:
     """Puts a worker into the caller's surroundings, and back into them before each step."""
+
+    figure_style: ClassVar[bytes | None] = None
 
     def __init__(self, surroundings: Surroundings, earlier: "Restorer | None") -> None:
         self._wanted = surroundings
@@ -52,14 +71,18 @@ class Restorer:
             logging.getLogger(name).setLevel(logging.NOTSET)
         for name, level in surroundings.log_levels.items():
             logging.getLogger(name).setLevel(level)
-        if earlier and earlier._wanted.threads != surroundings.threads:
+        Restorer.figure_style = surroundings.figure_style
+        threads = surroundings.threads
+        is_ours = all(surroundings.environment[name] == str(threads) for name in _THREAD_VARIABLES)
+        if (
+            is_ours
+            and "numpy" in sys.modules
+            and not (earlier and earlier._wanted.threads == threads)
+        ):
             # The variables reach only libraries that are yet to be loaded.
             from threadpoolctl import threadpool_limits
 
-            if not any(
-                surroundings.environment[v] != str(surroundings.threads) for v in _THREAD_VARIABLES
-            ):
-                threadpool_limits(surroundings.threads)
+            threadpool_limits(threads)
 
     def restore(self) -> None:
         wanted = self._wanted
@@ -75,8 +98,12 @@ class Restorer:
             logging.root.handlers.clear()
             logging.root.setLevel(wanted.log_levels.get("root", logging.NOTSET))
 
-    def restore_warnings(self) -> None:
-        """After the step's code has loaded, so that its libraries' categories can be found."""
+    def restore_libraries(self) -> None:
+        """After the step's code has loaded, and with it the libraries that it uses."""
+        if "matplotlib" in sys.modules:
+            apply_figure_style()
+            if sys.modules["matplotlib"].get_backend() != _BACKEND:
+                sys.modules["matplotlib"].use(_BACKEND)
         if self._filters[0] != len(sys.modules):
             self._filters = len(sys.modules), self._known_filters()
         warnings.resetwarnings()

@@ -1,59 +1,25 @@
 """The calling process's handle on one loky worker. One process a slot: a death costs one step."""
 
-import codecs
 import os
 import pickle
 import signal
 import sys
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-from rivers.events import Stream
 from rivers.executors.protocol import Finished, Release
+from rivers.executors.spool import Spools
 from rivers.executors.worker_main import serve
 from rivers.pickling.origins import file_signature
 from rivers.steps.scope import THREAD_PREFIX
 
-_CHUNK = 1 << 20
 _PATIENCE = 10.0
-
-
-class Printing(NamedTuple):
-    stream: Stream
-    text: str
 
 
 class Died(NamedTuple):
     exit_code: int | None
-
-
-class _Spool:
-    """A file that the worker prints to, and how far it has been read."""
-
-    def __init__(self, stream: Stream) -> None:
-        descriptor, self.path = tempfile.mkstemp(prefix=f"rivers-{stream}-")
-        self._file = os.fdopen(descriptor, "r+b", buffering=0)
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._stream, self._read = stream, 0
-
-    def read(self, upto: int | None = None) -> Iterator[Printing]:
-        upto = os.fstat(self._file.fileno()).st_size if upto is None else upto
-        while self._read < upto and (chunk := self._file.read(min(upto - self._read, _CHUNK))):
-            self._read += len(chunk)
-            yield Printing(self._stream, self._decoder.decode(chunk))
-
-    def empty(self) -> None:
-        self._read = self._file.seek(0)
-        self._file.truncate()
-
-    def close(self) -> None:
-        self._file.close()
-        with suppress(OSError):
-            Path(self.path).unlink()
 
 
 class Worker:
@@ -61,10 +27,10 @@ class Worker:
         from loky.backend.context import get_context
 
         context = get_context("loky")
-        self._spools = [_Spool("stdout"), _Spool("stderr")]
+        self._spools = Spools()
         self._channel, far_channel = context.Pipe()
         far_lifeline, self._lifeline = context.Pipe(duplex=False)
-        paths = [spool.path for spool in self._spools]
+        paths = self._spools.paths
         self._process = context.Process(target=serve, args=(far_channel, far_lifeline, paths))
         self._process.start()
         far_channel.close()
@@ -74,7 +40,7 @@ class Worker:
         self.listener: Callable[[Worker, object], None] | None = None
         self._imported: dict[str, tuple[str, object]] = {}
         self._released = threading.Event()
-        self._reading, self._sending = threading.Lock(), threading.Lock()
+        self._sending = threading.Lock()
         self._reader = threading.Thread(
             target=self._read, name=f"{THREAD_PREFIX}worker", daemon=True
         )
@@ -95,16 +61,13 @@ class Worker:
             for name, (file, signature) in self._imported.items()
         )
 
-    def forward_prints(self, upto: tuple[int | None, ...] = (None, None)) -> None:
-        with self._reading:
-            for spool, limit in zip(self._spools, upto, strict=False):
-                for printing in spool.read(limit):
-                    self._tell(printing)
+    def forward_prints(self, upto: list[int] | None = None) -> None:
+        with self._spools.lock:
+            for printing in self._spools.read(upto):
+                self._tell(printing)
 
     def discard_prints(self) -> None:
-        with self._reading:
-            for spool in self._spools:
-                spool.empty()
+        self._spools.empty()
 
     def release(self, tokens: list[str]) -> None:
         """Tears these resources down, and waits for that."""
@@ -147,9 +110,8 @@ class Worker:
         self._lifeline.close()
         self._process.join()
         self.forward_prints()
-        with self._reading, self._sending:
+        self._spools.close()
+        with self._sending:
             self._channel.close()
-            while self._spools:
-                self._spools.pop().close()
         self._released.set()
         self._tell(Died(self._process.exitcode))

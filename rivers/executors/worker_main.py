@@ -1,7 +1,9 @@
 """What runs inside a worker process."""
 
+import ctypes
 import faulthandler
 import gc
+import importlib
 import linecache
 import os
 import pickle
@@ -10,9 +12,10 @@ import sys
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 
-from rivers.executors.protocol import Assignment, Fetch, Finished, Release, Rest
+from rivers.executors.notebook_habits import adopt_habits
+from rivers.executors.protocol import Assignment, Fetch, Finished, Preload, Release, Rest
+from rivers.executors.spool import STREAMS, point_descriptors_at, remove
 from rivers.executors.surroundings import Restorer, Surroundings
 from rivers.pickling.arrival import Arrival
 from rivers.pickling.origins import Origin, file_signature, module_origin
@@ -23,6 +26,7 @@ from rivers.steps.messages import Outcome, Unloadable
 from rivers.steps.resources import tear_down
 from rivers.steps.scope import THREAD_PREFIX, Scope
 from rivers.steps.step import finish, run_step
+from rivers.steps.watching import watching
 
 _TIDY_AFTER = 1.0
 
@@ -30,7 +34,7 @@ _TIDY_AFTER = 1.0
 def serve(channel: Connection, lifeline: Connection, spools: list[str]) -> None:
     _detach(channel, lifeline, spools)
     Scope.owns_process = True
-    with routed_logs, suppress(EOFError, ConnectionError):
+    with routed_logs, watching, suppress(EOFError, ConnectionError):
         _Server(channel, spools).serve()
     tear_down()
     _exit(spools)
@@ -46,9 +50,8 @@ def _detach(channel: Connection, lifeline: Connection, spools: list[str]) -> Non
     else:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # Files, not pipes: a write never blocks, and what came before a crash can still be read.
-    for number, name, spool in zip((1, 2), ("stdout", "stderr"), spools, strict=True):
-        os.dup2(os.open(spool, os.O_WRONLY | os.O_APPEND), number)
+    point_descriptors_at(spools)
+    for name in STREAMS.values():
         getattr(sys, name).reconfigure(
             encoding="utf-8", errors="backslashreplace", line_buffering=True, write_through=False
         )
@@ -64,12 +67,18 @@ def _detach(channel: Connection, lifeline: Connection, spools: list[str]) -> Non
 
 def _exit(spools: list[str]) -> None:
     """Takes along the programs that steps started, and waits for no thread of theirs."""
-    for spool in spools:
-        with suppress(OSError):
-            Path(spool).unlink()
+    remove(spools)
     if hasattr(os, "killpg"):
         os.killpg(0, signal.SIGKILL)
     os._exit(0)
+
+
+def _give_memory_back() -> None:
+    gc.collect()
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
+    with suppress(OSError, AttributeError, TypeError):  # Only glibc has it, or needs it.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class _Server:
@@ -92,6 +101,10 @@ class _Server:
                 case Release(tokens):
                     tear_down(tokens)
                     self._send(Release(tokens))
+                case Preload(modules):
+                    for module in modules:
+                        with suppress(Exception):  # A step that needs it will say what is wrong.
+                            importlib.import_module(module)
                 case None:
                     return
                 case Rest():
@@ -99,21 +112,22 @@ class _Server:
                         linecache.cache.pop(filename, None)
                     cell_names.clear()
                     if not self._channel.poll(_TIDY_AFTER):
-                        gc.collect()
+                        _give_memory_back()
 
     def _run(self, assignment: Assignment) -> Finished:
         request, restorer = assignment.request, self._restorer
         assert restorer is not None
         for filename, (name, lines) in assignment.cells.items():
             linecache.cache[filename] = (sum(map(len, lines)), None, lines, filename)
-            cell_names[filename] = name or filename
+            cell_names[filename] = name
         sys.stdout, sys.stderr = self._streams
         arrival = Arrival(self._fetch)
         outcome: Outcome | Unloadable
         try:
             restorer.restore()
+            adopt_habits(assignment.libraries)
             _, work = arrival.unpack(assignment.parcel)
-            restorer.restore_warnings()
+            restorer.restore_libraries()
         except BaseException as error:
             outcome, chain = Unloadable(request.key, error_text(error)), []
         else:

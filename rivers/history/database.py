@@ -38,6 +38,18 @@ MIGRATIONS = [
         pipeline TEXT, name TEXT, run INTEGER NOT NULL, step TEXT NOT NULL,
         PRIMARY KEY (pipeline, name)
     ) WITHOUT ROWID;
+    CREATE INDEX outputs_in_files ON outputs (run, step, size) WHERE file IS NOT NULL;
+    CREATE TABLE results (
+        run INTEGER NOT NULL, step TEXT NOT NULL, time INTEGER NOT NULL, recipe TEXT,
+        record TEXT NOT NULL, UNIQUE (run, step)
+    );
+    CREATE INDEX results_by_recipe ON results (recipe, run);
+    CREATE TABLE failures (
+        pipeline TEXT, step TEXT, recipe TEXT NOT NULL, error TEXT NOT NULL,
+        PRIMARY KEY (pipeline, step)
+    ) WITHOUT ROWID;
+    CREATE TABLE texts (label TEXT, digest TEXT, text TEXT NOT NULL, UNIQUE (label, digest));
+    CREATE TABLE files (path TEXT PRIMARY KEY, signature TEXT NOT NULL, hash TEXT NOT NULL);
     CREATE TABLE slots (
         pool TEXT NOT NULL, amount INTEGER NOT NULL, run INTEGER NOT NULL, step TEXT NOT NULL
     );

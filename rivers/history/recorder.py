@@ -2,19 +2,27 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from rivers.events import Event, RunEnd
 from rivers.exceptions import ExecutionError
+from rivers.fingerprints.fingerprint import Unit
+from rivers.fingerprints.past import Stored
+from rivers.fingerprints.probes import Evidence
 from rivers.history.records import to_text
 from rivers.history.store import Store
-from rivers.steps.messages import Stored
 
 _WRITES = {
     "events": "INSERT INTO events (run, type, step, asset, body) VALUES (?, ?, ?, ?, ?)",
     "outputs": "REPLACE INTO outputs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     "latest": "REPLACE INTO latest VALUES (?, ?, ?, ?)",
+    "gone": "DELETE FROM latest WHERE pipeline = ? AND name = ?",
+    "results": "REPLACE INTO results VALUES (?, ?, ?, ?, ?)",
+    "disowned": "UPDATE results SET recipe = NULL WHERE run = ? AND step = ?",
+    "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)",
+    "failures": "REPLACE INTO failures VALUES (?, ?, ?, ?)",
+    "recoveries": "DELETE FROM failures WHERE pipeline = ? AND step = ?",
     "ends": "UPDATE runs SET status = ?, end_time = ? WHERE number = ?",
     "slots": "DELETE FROM slots WHERE run = ?",
 }
@@ -33,6 +41,8 @@ class Recorder:
     ) -> None:
         self._store = store
         self._batch: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        self._described: set[Unit] = set()
+        self.bytes_in_files = 0
         store.recover()
         with store.database.transaction() as connection:
             earlier = connection.execute(
@@ -69,11 +79,45 @@ class Recorder:
 
     def add_output(self, step: str, stored: Stored) -> None:
         size, inline, file = stored.blob or (None, None, None)
+        self.bytes_in_files += size if size and file else 0
         facts = stored.name, stored.version, stored.data_version, stored.is_handled
         self._batch["outputs"].append((self.number, step, *facts, size, file, inline))
 
     def set_latest(self, name: str, step: str, run: int | None = None) -> None:
         self._batch["latest"].append((self._store.pipeline, name, run or self.number, step))
+
+    def add_result(
+        self,
+        step: str,
+        recipe: str,
+        units: Sequence[Unit],
+        inputs: Mapping[str, str],
+        evidence: Evidence,
+    ) -> None:
+        record = to_text([{unit.label: unit.digest for unit in units}, inputs, evidence])
+        self._batch["results"].append((self.number, step, time.time_ns(), recipe, record))
+        for unit in units:
+            if unit not in self._described:
+                self._described.add(unit)
+                if unit.shown:
+                    self._batch["texts"].append((unit.label, unit.digest, unit.shown))
+
+    def disown_result(self, step: str) -> None:
+        """Its outputs stay, but no later run takes them for current."""
+        self._batch["disowned"].append((self.number, step))
+
+    def add_failure(self, step: str, recipe: str, error: str) -> None:
+        printable = error.encode(errors="backslashreplace").decode()
+        self._batch["failures"].append((self._store.pipeline, step, recipe, printable))
+
+    def clear_failure(self, step: str) -> None:
+        self._batch["recoveries"].append((self._store.pipeline, step))
+
+    def keep_instances(self, split: str, instances: Collection[str]) -> None:
+        """The values of a fan-out's earlier instances are superseded once their items are gone."""
+        query = "SELECT name FROM latest WHERE pipeline = ? AND name > ? AND name < ?"
+        rows = self._store.database.rows(query, (self._store.pipeline, f"{split}[", f"{split}\\"))
+        self._batch["gone"] += [(self._store.pipeline, n) for (n,) in rows if n not in instances]
 
     def flush(self) -> None:
         if self._batch:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
+from rivers.definitions.compute import parse_quantity
 from rivers.definitions.record import OutputDef
 from rivers.events import Event, Printed, RunStatus
 from rivers.exceptions import ConfigurationError, StorageError
@@ -23,6 +24,7 @@ from rivers.history.records import (
 from rivers.history.store import Store
 from rivers.spelling import suggest
 
+_TEMPORARY_LIMIT = 1_000_000_000
 _RUNS = "SELECT id, job, status, start_time, end_time, tags, nodes FROM runs"
 _EVENTS = "SELECT runs.id, type, body FROM events CROSS JOIN runs ON number = events.run"
 _IS_FACT = "events.step IS NOT NULL AND type NOT IN ('Printed', 'Displayed')"
@@ -36,12 +38,17 @@ class Storage:
     @staticmethod
     def memory() -> Storage:
         """History in memory and values in a temporary folder. Both go when it is closed."""
-        return Storage(Store(None, "default"))
+        return Storage(Store(None, "default", _TEMPORARY_LIMIT))
 
     @staticmethod
-    def embedded(path: str | os.PathLike[str], pipeline: str = "default") -> Storage:
+    def embedded(
+        path: str | os.PathLike[str], pipeline: str = "default", store_limit: str | int = "10 GB"
+    ) -> Storage:
         """History and values in a folder. Each pipeline has its own runs and latest values."""
-        return Storage(Store(Path(path).expanduser().absolute(), pipeline))
+        limit = parse_quantity(store_limit)
+        if limit is None:
+            raise ConfigurationError(f"store_limit is {store_limit!r}. Give a size, such as 10GB.")
+        return Storage(Store(Path(path).expanduser().absolute(), pipeline, int(limit)))
 
     def close(self) -> None:
         self.store.close()

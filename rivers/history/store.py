@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from rivers.exceptions import StorageError
+from rivers.fingerprints.past import Stored
 from rivers.history.database import Database
 from rivers.history.presence import Presence
 from rivers.io_handlers.value_store import ValueStore
 from rivers.pickling.blobs import Blob
-from rivers.steps.messages import Stored
 
 OUTPUT_COLUMNS = "name, version, data_version, is_handled, size, inline, file"
 
@@ -26,8 +26,12 @@ def as_stored(row: Any) -> Stored:
 
 
 class Store:
-    def __init__(self, folder: Path | None, pipeline: str) -> None:
+    def __init__(self, folder: Path | None, pipeline: str, limit: int) -> None:
         self.pipeline = pipeline
+        self.limit = limit
+        """The bytes of superseded values to keep."""
+        self.unexamined = limit
+        """The bytes written since the limit was last checked."""
         self.abandoned: set[int] = set()
         with ExitStack() as undo:
             try:
@@ -66,6 +70,30 @@ class Store:
     def outputs_of(self, run: int, step: str) -> list[Stored]:
         query = f"SELECT {OUTPUT_COLUMNS} FROM outputs WHERE run = ? AND step = ? ORDER BY rowid"
         return [as_stored(row) for row in self.database.rows(query, (run, step))]
+
+    def last_run_of(self, step: str, output: str | None = None) -> str | None:
+        """The last run that started the step or, given an output, that made its latest value."""
+        if output is None:
+            query = (
+                "SELECT runs.id FROM events CROSS JOIN runs ON number = run WHERE pipeline = ? "
+                "AND step = ? AND type IN ('StepStart', 'StepFailure') ORDER BY run DESC LIMIT 1"
+            )
+        else:
+            query = (
+                "SELECT id FROM latest JOIN runs ON number = run "
+                "WHERE latest.pipeline = ? AND name = ?"
+            )
+        rows = self.database.rows(query, (self.pipeline, output or step))
+        return rows[0][0] if rows else None
+
+    def run_ids_from(self, prefix: str) -> list[str]:
+        """Two at most, which is enough to tell whether the prefix is unique."""
+        query = "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2"
+        return [row[0] for row in self.database.rows(query, (prefix, prefix + "\U0010ffff"))]
+
+    def is_on_disk(self) -> bool:
+        """Deleting the folder is a natural way to start afresh."""
+        return (self.folder / "owners" / self.presence.name).exists()
 
     def recover(self) -> None:
         """Ends the runs whose process has died, which frees their slots."""

@@ -4,6 +4,7 @@ import abc
 import os
 import pickle
 import re
+import sys
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -33,6 +34,12 @@ class InMemoryIOHandler(BaseIOHandler):
 
     stays_in_process = True
     _values: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _identity: str = PrivateAttr(default_factory=lambda: os.urandom(8).hex())
+
+    @property
+    def identity(self) -> str:
+        """Unlike an `id`, it never passes to a new, empty handler."""
+        return self._identity
 
     def handle_output(self, context: OutputContext, obj: Any) -> None:
         self._values[context.asset_name] = obj
@@ -69,6 +76,8 @@ class PickleIOHandler(BaseIOHandler):
     def handle_output(self, context: OutputContext, obj: Any) -> None:
         content, path = dump_bytes(obj), self._path(context.asset_name)
         self._open().put(path, content)
+        if folder := self._folder():
+            sys.audit("rivers.wrote", folder / path)  # obstore writes natively, unseen.
         size = MetadataValue.bytes(len(content))
         context.add_output_metadata({"path": MetadataValue.path(path), "size_bytes": size})
 
@@ -81,6 +90,11 @@ class PickleIOHandler(BaseIOHandler):
                 f"{context.asset_name}: there is no {path} in its store. Materialize it first."
             ) from None
         return pickle.loads(content)
+
+    def _folder(self) -> Path | None:
+        if type(self.store).__name__ == "LocalStore":
+            return Path(self.store.prefix or "/")
+        return self.store if isinstance(self.store, Path) else None
 
     def _open(self) -> Any:
         from obstore.store import LocalStore

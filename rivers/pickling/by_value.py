@@ -1,6 +1,5 @@
 """How functions and classes are taken apart, for the code pickler and the data pickler alike."""
 
-import dataclasses
 import functools
 import io
 import marshal
@@ -13,7 +12,13 @@ from typing import Any
 import cloudpickle
 
 from rivers.pickling import rebuild
-from rivers.pickling.origins import Origin, module_origin, namespace_origin, origin_of
+from rivers.pickling.origins import (
+    Origin,
+    module_origin,
+    namespace_origin,
+    origin_of,
+    singleton_name,
+)
 from rivers.pickling.reach import Namespace, closure_of, members_of
 
 LruCache = type(functools.lru_cache(len))
@@ -69,12 +74,10 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return rebuild.cell, ()
         if kind is functools.cached_property:
             return kind, (obj.func,), {"attrname": obj.attrname}
-        if obj is dataclasses.MISSING:
-            return rebuild.named, ("dataclasses", "MISSING")
+        if name := singleton_name(obj):
+            return rebuild.named, name
         if kind is MethodType and _is_plain_library_method(obj):
             return getattr, (obj.__self__, obj.__name__)
-        if obj is sys.stdout or obj is sys.stderr:
-            return getattr, (sys, "stdout" if obj is sys.stdout else "stderr")
         if kind is io.TextIOWrapper:
             raise pickle.PicklingError("cannot pickle an open file")
         if issubclass(kind, BaseException) and _has_own_init(kind):

@@ -1,6 +1,7 @@
 """Whose code is this, and could another process import it?"""
 
 import functools
+import importlib.util
 import os
 import site
 import sys
@@ -28,6 +29,7 @@ _INSTALLED = tuple(
         *site.getsitepackages(),
         site.getusersitepackages(),
         Path(__file__).parents[1],
+        Path(__file__).parents[2] / "rivers_jupyter",
     )
 )
 _origins: dict[str, tuple[ModuleSpec, Origin]] = {}
@@ -50,6 +52,14 @@ def module_origin(name: str | None) -> Origin:
     if known is None or known[0] is not spec:
         known = _origins[name] = (spec, _classify(name, spec))
     return known[1]
+
+
+def is_local(top_level_name: str) -> bool:
+    """Whether importing this would give one of the user's own modules."""
+    if top_level_name in sys.modules:
+        return module_origin(top_level_name) is Origin.LOCAL
+    spec = importlib.util.find_spec(top_level_name)
+    return spec is not None and _classify(top_level_name, spec) is Origin.LOCAL
 
 
 def _classify(name: str, spec: ModuleSpec) -> Origin:
@@ -91,6 +101,24 @@ def origin_of(code: Any) -> Origin:
     if origin is Origin.DETACHED or look_up(code.__module__, code.__qualname__) is not code:
         return Origin.DETACHED
     return origin
+
+
+_SINGLETONS = {
+    "Random": ("random", "_inst"),
+    "RandomState": ("numpy.random.mtrand", "_rand"),
+    "_Environ": ("os", "environ"),
+    "_MISSING_TYPE": ("dataclasses", "MISSING"),
+}
+
+
+def singleton_name(value: object) -> tuple[str, str] | None:
+    """The module and name of an object that each process has one of, and that is no use copied."""
+    name = _SINGLETONS.get(type(value).__name__)
+    if name and getattr(sys.modules.get(name[0]), name[1], None) is value:
+        return name
+    if value is sys.stdout or value is sys.stderr:
+        return "sys", "stdout" if value is sys.stdout else "stderr"
+    return None
 
 
 def file_signature(path: str) -> tuple[int, ...] | None:

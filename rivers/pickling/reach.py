@@ -1,87 +1,25 @@
 """What a function or a class refers to. Shipping and fingerprints both follow these edges."""
 
-import functools
 import importlib.util
-import opcode
+import pkgutil
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from rivers.definitions.record import Declared
-from rivers.pickling.origins import Origin, module_origin, namespace_origin
+from rivers.pickling.bytecode import names_in, strings_in
+from rivers.pickling.origins import Origin, is_local, module_origin, namespace_origin
 
 Namespace = dict[str, Any]
-
-_LOAD_GLOBAL = opcode.opmap["LOAD_GLOBAL"]
-_IMPORT_NAME = opcode.opmap["IMPORT_NAME"]
-_BY_NAME = {
-    opcode.opmap.get(name) for name in ("LOAD_NAME", "DELETE_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS")
-}
-_ATTRIBUTE = {opcode.opmap[name] for name in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")}
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _AFTER_AT = re.compile(r"@([^\W\d]\w*)")
 _AFTER_FROM = re.compile(r"""(?i)(?:\b(?:from|join|pivot|describe|summarize)\s|,)\s*["(]?(\w+)""")
 _SQL = re.compile(r"(?i)\b(?:from|pivot|describe|summarize)\s")
 _EVALUATORS = {"eval", "exec", "evaluate", "globals"}
-_LONGEST_QUERY = 100_000
-_MOST_QUERIES = 1000
-
-
-class CodeNames(NamedTuple):
-    """The names in a code object and in all the code nested in it."""
-
-    globals: tuple[str, ...]
-    passed: frozenset[str]
-    """Globals that are used whole, not just for an attribute."""
-    words: frozenset[str]
-    """Every global, attribute and import."""
-    imports: tuple[str, ...]
-    strings: tuple[str, ...]
-
-
-@functools.lru_cache(maxsize=16384)
-def names_in(code: CodeType) -> CodeNames:
-    # `dis` would take twenty times as long as this loop, for every step of every run.
-    used: dict[str, None] = {}
-    passed, imports = set(), []
-    high_bits, loaded = 0, None
-    for operation, low_bits in zip(code.co_code[::2], code.co_code[1::2], strict=True):
-        argument, high_bits = high_bits | low_bits, 0
-        if operation == opcode.EXTENDED_ARG:
-            high_bits = argument << 8
-        elif operation:
-            if loaded and operation not in _ATTRIBUTE:
-                passed.add(loaded)
-            loaded = None
-            if operation == _LOAD_GLOBAL or operation in _BY_NAME:
-                loaded = code.co_names[argument >> (operation == _LOAD_GLOBAL)]
-                used[loaded] = None
-            elif operation == _IMPORT_NAME:
-                imports.append(code.co_names[argument])
-    words, strings = set(code.co_names), list(strings_in(code.co_consts))
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            inner = names_in(constant)
-            used.update(dict.fromkeys(inner.globals))
-            passed |= inner.passed
-            words |= inner.words
-            imports += inner.imports
-            strings += inner.strings
-    return CodeNames((*used,), frozenset(passed), frozenset(words), (*imports,), (*strings,))
-
-
-def strings_in(value: object, depth: int = 3) -> Iterator[str]:
-    """The strings in a value that could be a query, or a small collection of queries."""
-    if type(value) is str:
-        if len(value) <= _LONGEST_QUERY:
-            yield value
-    elif depth and isinstance(value, list | tuple | dict) and len(value) <= _MOST_QUERIES:
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item, depth - 1)
 
 
 def quoted_globals(
@@ -110,8 +48,8 @@ class Reach(NamedTuple):
     bindings: list[tuple[Namespace, str]]
     """The globals of the user's own that are read."""
     libraries: list[ModuleType]
-    unloaded: list[str]
-    """Modules that the code imports and this process has not."""
+    imports: list[str]
+    """The libraries that the code imports for itself, which this process need not have loaded."""
 
 
 def reach_of(function: FunctionType) -> Reach:
@@ -130,12 +68,10 @@ def reach_of(function: FunctionType) -> Reach:
     modules = [(namespace[name], name in names.passed) for name in read]
     modules += [(value, True) for value in cells]
     for name in names.imports:
-        imported = [
-            sys.modules[full] for full in _spellings(name, namespace) if full in sys.modules
-        ]
-        modules += [(module, "getattr" in names.words) for module in imported]
-        if not imported:
-            reach.unloaded.append(name)
+        own = _import_own(name, namespace, names.words)
+        modules += [(module, "getattr" in names.words) for module in own]
+        if not own:
+            reach.imports.append(name)
     opened: set[str] = set()
     for module, whole in modules:
         if isinstance(module, ModuleType):
@@ -160,12 +96,25 @@ def reach_of_module(module: ModuleType) -> Reach:
     return reach
 
 
-def _spellings(name: str, namespace: Namespace) -> Iterator[str]:
-    """What an import of this name could mean: itself, or a module near the importer."""
-    yield name
+def _import_own(name: str, namespace: Namespace, words: frozenset[str]) -> list[ModuleType]:
+    """The user's own modules that an `import` inside a function could mean, loaded.
+
+    Only a loaded module can be walked, and what a step reaches must not depend on what ran before.
+    """
+    spellings, found = [name], []
     for dots in (".", "..", "...") if namespace.get("__package__") else ():
         with suppress(ImportError):
-            yield importlib.util.resolve_name(dots + name, namespace["__package__"])
+            spellings.append(importlib.util.resolve_name(dots + name, namespace["__package__"]))
+    for full_name in spellings:
+        top = full_name.partition(".")[0]
+        # If the import fails, the step will say so when it tries.
+        with suppress(Exception):
+            if is_local(top):
+                found += [importlib.import_module(full_name), sys.modules[top]]
+                for part in pkgutil.iter_modules(getattr(found[-2], "__path__", [])):
+                    if part.name in words:
+                        importlib.import_module(f"{full_name}.{part.name}")
+    return found
 
 
 def _open(module: ModuleType, words: frozenset[str] | None, reach: Reach, opened: set[str]) -> None:

@@ -1,6 +1,9 @@
 """Builds each step's typed config, so that a bad override is refused before anything runs."""
 
-from collections.abc import Iterable, Mapping
+import ast
+import json
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from rivers.definitions.jobs import Config
@@ -10,24 +13,26 @@ from rivers.planning.step import Step
 from rivers.spelling import suggest
 
 
+class TypedText(str):
+    """A value as typed in a command. What it means depends on its field."""
+
+    def read_for(self, annotation: Any) -> object:
+        text = str(self)
+        if annotation is not str and (text[:1] in "[{(" or text in ("None", "null")):
+            for read in (json.loads, ast.literal_eval):
+                with suppress(ValueError, SyntaxError):
+                    return read(text)
+        return text
+
+
 def _names(step: Step) -> list[str]:
     """What its overrides may be keyed by, the most particular last."""
     return [step.definition.name, *(output.name for output in step.outputs), step.key]
 
 
-def build_configs(graph: Graph, steps: Iterable[Step], config: Config | None) -> dict[str, Any]:
-    config = config or {}
-    if config:
-        _check_names(graph, config)
-    built = {}
-    for step in steps:
-        if step.config_model is not None:
-            fields = {k: v for name in _names(step) for k, v in config.get(name, {}).items()}
-            built[step.key] = _build(step, fields)
-    return built
-
-
-def _check_names(graph: Graph, config: Config) -> None:
+def check_config(graph: Graph, config: Config | None) -> None:
+    if not config:
+        return
     if not isinstance(config, Mapping) or not all(isinstance(v, Mapping) for v in config.values()):
         raise ConfigurationError("Give config as {asset: {field: value}}.")
     known = {name for step in graph.steps.values() for name in _names(step)}
@@ -49,22 +54,28 @@ def _check_names(graph: Graph, config: Config) -> None:
             )
 
 
-def _build(step: Step, fields: Mapping[str, Any]) -> Any:
+def build_config(step: Step, config: Config | None) -> Any:
+    model = step.config_model
+    if model is None:
+        return None
     from pydantic import ValidationError
 
-    model = step.config_model
-    keywords = {}
+    fields = {k: v for name in _names(step) for k, v in (config or {}).get(name, {}).items()}
+    known = {}
     for name, field in model.model_fields.items():
         alias = field.validation_alias if isinstance(field.validation_alias, str) else name
-        keywords[name] = keywords[alias] = alias
-    for name in fields:
-        if name not in keywords:
+        known[name] = known[alias] = alias, field.annotation
+    keywords = {}
+    for name, value in fields.items():
+        if name not in known:
             raise ConfigurationError(
                 f"{step.key}: its config, {model.__name__}, has no field {name!r}. "
                 + suggest(str(name), model.model_fields)
             )
+        alias, annotation = known[name]
+        keywords[alias] = value.read_for(annotation) if isinstance(value, TypedText) else value
     try:
-        return model(**{keywords[name]: value for name, value in fields.items()})
+        return model(**keywords)
     except ValidationError as error:
         # pydantic's own text repeats the input, which may be a secret.
         faults = (f"{'.'.join(map(str, e['loc'])) or 'config'}: {e['msg']}" for e in error.errors())

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from rivers.definitions.record import Definition, OutputDef
 from rivers.definitions.retries import RetryPolicy
-from rivers.exceptions import AssetDefinitionError, GraphValidationError
+from rivers.exceptions import AssetDefinitionError, GraphValidationError, RiversError
 from rivers.planning.graph_assets import graph_steps, trace_graph
 from rivers.planning.step import Step
 from rivers.planning.wiring import Wiring
@@ -19,7 +19,15 @@ class Graph:
         definitions: Sequence[Definition],
         resources: Mapping[str, object],
         retries: Mapping[str, RetryPolicy],
+        broken: Mapping[str, Exception] | None = None,
     ) -> None:
+        """`broken` has the names of definitions that could not be read, and why not."""
+        self._broken: dict[Definition, Exception] = {}
+        taken = {output.name for definition in definitions for output in definition.outputs}
+        for name, problem in (broken or {}).items():
+            own = OutputDef(f"{name} (2)" if name in taken else name)
+            self._broken[Definition("single", None, own, (own,))] = problem
+        definitions = [*definitions, *self._broken]
         self.steps: dict[str, Step] = {}
         self.inner_only: set[str] = set()
         """Tasks that graph assets call. They run alone only when named or depended on."""
@@ -47,13 +55,15 @@ class Graph:
 
     def _steps_of(self, definition: Definition) -> list[Step]:
         try:
+            if definition in self._broken:
+                raise self._broken[definition]
             if definition.kind != "graph":
                 return [self.wiring.step(definition, {})]
             trace, returned = trace_graph(self.wiring, definition)
             called = (call.definition for call in trace.calls.values())
             self.inner_only.update(task.name for task in called if task.kind == "task")
             return list(graph_steps(self.wiring, definition, trace, returned))
-        except (GraphValidationError, AssetDefinitionError) as problem:
+        except RiversError as problem:
             kind, outputs = definition.kind, definition.outputs
             return [Step(definition.name, kind, definition, None, outputs, problem=problem)]
 
@@ -117,16 +127,24 @@ class Graph:
             ) from None
 
 
+def name_clash(definition: Definition, owners: dict[str, Definition]) -> str | None:
+    """Claims a definition's names in `owners`, or says who has one of them already."""
+    names = dict.fromkeys((definition.name, *(output.name for output in definition.outputs)))
+    for name in names:
+        if name in owners:
+            return (
+                f"{_label(owners[name])} and {_label(definition)} are both named {name!r}. "
+                "Rename one, or give it a `name` of its own."
+            )
+    owners.update(dict.fromkeys(names, definition))
+    return None
+
+
 def _named_outputs(definitions: Sequence[Definition]) -> dict[str, OutputDef]:
     owners: dict[str, Definition] = {}
     for definition in definitions:
-        for name in {definition.name, *(output.name for output in definition.outputs)}:
-            if owners.setdefault(name, definition) is not definition:
-                first, second = (_label(owner) for owner in (owners[name], definition))
-                raise AssetDefinitionError(
-                    f"{first} and {second} are both named {name!r}. "
-                    "Rename one, or give it a `name` of its own."
-                )
+        if clash := name_clash(definition, owners):
+            raise AssetDefinitionError(clash)
     return {output.name: output for definition in definitions for output in definition.outputs}
 
 

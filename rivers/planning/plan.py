@@ -7,7 +7,7 @@ from typing import Any
 from rivers.definitions.jobs import Config
 from rivers.definitions.retries import RetryPolicy
 from rivers.events import StepInfo
-from rivers.planning.config import build_configs
+from rivers.planning.config import build_config, check_config
 from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 
@@ -33,21 +33,25 @@ def make_plan(
     outputs: Collection[str],
     config: Config | None = None,
     retry: RetryPolicy | None = None,
+    *,
+    with_references: bool = False,
 ) -> Plan:
+    """An external asset with no `observe` is a step only `with_references`, for freshness."""
+    check_config(graph, config)
     chosen = set(outputs)
     # Naming any part of a graph asset selects all of it.
     owners = {graph.producer[name].owner for name in chosen}
     keys = [
         key
         for key, step in graph.steps.items()
-        if step.owner in owners and (step.verb or step.problem)
+        if step.owner in owners and (step.verb or step.problem or with_references)
     ]
     steps = {}
     for step in graph.ordered(keys):
         if step.role == "multi":
             step = replace(step, outputs=tuple(o for o in step.outputs if o.name in chosen))
         steps[step.key] = replace(step, retry=retry) if retry and not step.retry else step
-    return Plan(graph, steps, build_configs(graph, steps.values(), config))
+    return Plan(graph, steps, {key: build_config(step, config) for key, step in steps.items()})
 
 
 def outline(graph: Graph, steps: Mapping[str, Step]) -> list[StepInfo]:
@@ -68,6 +72,7 @@ def outline(graph: Graph, steps: Mapping[str, Step]) -> list[StepInfo]:
                 after=[key for key in before if key in steps],
                 parent=step.parent,
                 kinds=list(step.definition.own.kinds),
+                group=step.definition.own.group,
             )
         )
     return infos

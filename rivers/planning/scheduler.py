@@ -106,6 +106,9 @@ class Scheduler:
         instructions, self._instructions = self._instructions, []
         return instructions
 
+    def is_waiting(self, key: str) -> bool:
+        return self._steps[key].state == "waiting"
+
     def admit(self, key: str) -> None:
         step = self._steps[key]
         if step.state == "waiting":
@@ -123,8 +126,6 @@ class Scheduler:
     def succeeded(self, key: str, instances: Sequence[Demand] = ()) -> None:
         """With instances, the step's outputs exist only once all of those have succeeded."""
         step = self._steps[key]
-        if step.state == "ended":
-            return
         step.instances_left = len(instances)
         for demand in instances:
             self._add(demand, step)

@@ -4,6 +4,7 @@ from rivers.definitions.jobs import Job
 from rivers.exceptions import GraphValidationError, NodeNotFoundError
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named
+from rivers.repository.launcher import Order
 
 
 def job_outputs(graph: Graph, job: Job) -> list[str]:
@@ -23,3 +24,7 @@ def job_outputs(graph: Graph, job: Job) -> list[str]:
                     "Add it, or set allow_incomplete_deps=True to use its stored value."
                 )
     return names
+
+
+def job_order(graph: Graph, job: Job) -> Order:
+    return Order(job_outputs(graph, job), retry=job.retry, executor=job.executor, job=job.name)

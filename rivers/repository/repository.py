@@ -1,39 +1,53 @@
 """The facade that users call. Planning, the engine and history do the work."""
 
 import copy
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self, TypedDict, Unpack
 
 from rivers.definitions.arguments import Source
 from rivers.definitions.assets import Asset, as_asset
 from rivers.definitions.executors import Executor
 from rivers.definitions.jobs import Config, Job, Tags
+from rivers.definitions.record import Definition
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.tasks import as_task
-from rivers.engine.options import RunOptions
 from rivers.engine.run import Run
 from rivers.engine.stream import watchers
 from rivers.exceptions import (
     AssetNotFoundError,
     ConfigurationError,
-    ExecutionError,
     GraphValidationError,
     NodeNotFoundError,
 )
+from rivers.fingerprints.past import Stored
 from rivers.history.storage import Storage
 from rivers.planning.graph import Graph
-from rivers.planning.plan import make_plan
 from rivers.planning.selection import outputs_named
-from rivers.repository.arguments import as_list, as_mapping, checked_pool_limits, checked_tags
-from rivers.repository.jobs import job_outputs
-from rivers.repository.resources import Resources, secrets_in
+from rivers.reasons import Status
+from rivers.repository.arguments import as_list, as_mapping, checked_pool_limits
+from rivers.repository.handle import RunHandle
+from rivers.repository.jobs import job_order, job_outputs
+from rivers.repository.launcher import Launcher, Order
+from rivers.repository.resources import Resources
+from rivers.repository.status import Check
 from rivers.results import RunResult
 from rivers.spelling import suggest
 from rivers.steps.annotations import value_hint
 from rivers.steps.inputs import load
 
 Selection = Iterable[object] | str | type | Asset
+
+
+class RunKeywords(TypedDict, total=False):
+    tags: Tags | None
+    raise_on_error: bool
+    config: Config | None
+    run_id_override: str | None
+    include_upstream: bool
+    resume: bool
+    retry: RetryPolicy | str | None
+    only_stale: bool
 
 
 class CodeRepository:
@@ -66,11 +80,17 @@ class CodeRepository:
         self.retries = as_mapping("retries", retries, RetryPolicy)
         self.default_retry_policy = default_retry_policy
         self.pool_limits = checked_pool_limits(pool_limits)
-        definitions = [item.definition for item in (*self._assets, *self.tasks)]
-        self.graph = Graph(definitions, self.resources, self.retries)
-        self._held = Resources()
+        self.graph = self._make_graph([item.definition for item in (*self._assets, *self.tasks)])
+        self.held = Resources()
         self._storage: Storage | None = None
         self._is_resolved = False
+
+    def _make_graph(self, definitions: list[Definition]) -> Graph:
+        return Graph(definitions, self.resources, self.retries)
+
+    def _check(self) -> None:
+        """What has to hold before anything at all may run."""
+        self.validate()
 
     @property
     def storage(self) -> Storage:
@@ -93,20 +113,17 @@ class CodeRepository:
         """Validates, binds a storage and sets resources up. First use does this by itself."""
         if not isinstance(storage, Storage | None):
             raise ConfigurationError("Give storage as in rs.Storage.embedded('a/folder').")
-        self.validate()
-        self._bind(storage or self._storage or Storage.memory())
-
-    def _bind(self, storage: Storage) -> None:
-        self._storage = storage
+        self._check()
+        self._storage = storage = storage or self._storage or Storage.memory()
         graph = self.graph
         storage.describe_assets((graph.producer[n].key, graph.outputs[n]) for n in self.assets)
-        self._held.hold(self.resources.values())
+        self.held.hold(self.resources.values())
         self._is_resolved = True
 
     def shutdown(self) -> None:
         """Tears resources down, here and in the workers. Using the repository again revives it."""
         self._is_resolved = False
-        self._held.hold(())
+        self.held.hold(())
 
     def __enter__(self) -> Self:
         return self
@@ -115,8 +132,22 @@ class CodeRepository:
         self.shutdown()
 
     def materialize(
+        self, selection: Selection | None = None, **options: Unpack[RunKeywords]
+    ) -> RunResult:
+        """Runs all that is selected, or `only_stale` ones. Unselected inputs are loaded."""
+        return self._execute(self._order(selection, **options))
+
+    def submit(
+        self, selection: Selection | None = None, **options: Unpack[RunKeywords]
+    ) -> RunHandle:
+        """`materialize`, in the background. The run keeps the definitions that it began with."""
+        order = replace(self._order(selection, **options), is_background=True)
+        watch = watchers[-1](self.storage)
+        return RunHandle(self.prepare(order), watch, raise_on_error=order.stop_on_failure)
+
+    def _order(
         self,
-        selection: Selection | None = None,
+        selection: Selection | None,
         *,
         tags: Tags | None = None,
         raise_on_error: bool = True,
@@ -125,89 +156,74 @@ class CodeRepository:
         include_upstream: bool = False,
         resume: bool = False,
         retry: RetryPolicy | str | None = None,
-    ) -> RunResult:
-        """Runs all that is selected. Inputs that are not selected are loaded."""
-        if resume and not (run_id_override and self.storage.get_run(run_id_override)):
-            raise ExecutionError(
-                "resume=True needs the id of an earlier run on this storage, as run_id_override."
-            )
-        named = self.graph.public if selection is None else self._outputs(selection)
-        outputs = self.graph.upstream(named) if include_upstream else set(named)
-        # An external asset is a reference, and is observed only when it is asked for.
-        outputs -= self._externals.difference(() if selection is None else named)
-        identity: dict[str, Any] = {"run_id": str(run_id_override)} if run_id_override else {}
-        run = self.prepare(outputs, config, retry, tags, raise_on_error, resume=resume, **identity)
-        return self._finish(run, raise_on_error)
+        only_stale: bool = False,
+    ) -> Order:
+        return Order(
+            None if selection is None else self._outputs(selection),
+            include_upstream,
+            only_stale,
+            stop_on_failure=raise_on_error,
+            config=config,
+            tags=tags,
+            retry=retry,
+            run_id=run_id_override,
+            resume=resume,
+        )
 
     def observe(self, asset_names: Selection | None = None) -> RunResult:
         """Observes these external assets, or all that can be."""
-        observable = [name for name in self._externals if self.graph.producer[name].verb]
+        observable = [name for name, asset in self.assets.items() if asset.observe_fn]
         names = observable if asset_names is None else self._outputs(asset_names)
         for name in set(names).difference(observable):
             raise AssetNotFoundError(
                 f"{name}: it cannot be observed. Name an external asset that has observe()."
             )
-        return self._finish(self.prepare(names, None, None, None, True), True)
+        return self._execute(Order(names))
 
     def _execute_job(
         self, job: Job, tags: Tags | None, config: Config | None, raise_on_error: bool
     ) -> RunResult:
-        outputs = job_outputs(self.graph, job)
-        run = self.prepare(
-            outputs, config, job.retry, tags, raise_on_error, job.executor, job=job.name
+        order = job_order(self.graph, job)
+        return self._execute(
+            replace(order, tags=tags, config=config, stop_on_failure=raise_on_error)
         )
-        return self._finish(run, raise_on_error)
 
-    def prepare(
-        self,
-        outputs: Collection[str],
-        config: Config | None,
-        retry: RetryPolicy | str | None,
-        tags: Tags | None,
-        stop_on_failure: bool,
-        executor: Executor | None = None,
-        **options: Any,
-    ) -> Run:
-        """A run that has not started. Every way to run something comes through here."""
-        store = self.storage.store
-        policy = self.graph.wiring.retry("The run", retry or self.default_retry_policy)
-        plan = make_plan(self.graph, outputs, config, policy)
-        handlers = {id(o.io_handler): o.io_handler for o in self.graph.outputs.values()}
-        settings = RunOptions(
-            executor or self.default_executor,
-            tags=checked_tags(tags),
-            stop_on_failure=stop_on_failure,
-            pool_limits=self.pool_limits,
-            lease=self._held.lease,
-            secrets=secrets_in(
-                (*self.resources.values(), *handlers.values(), *plan.configs.values())
-            ),
-            **options,
-        )
-        return Run(plan, settings, store)
+    def prepare(self, order: Order) -> Run:
+        defaults = self.default_executor, self.default_retry_policy, self.pool_limits
+        return Launcher(self.graph, self.storage, self.held, *defaults).prepare(order)
 
-    def _finish(self, run: Run, raise_on_error: bool) -> RunResult:
+    def _execute(self, order: Order) -> RunResult:
+        run = self.prepare(order)
         with watchers[-1](self.storage) as listener:
             result, error = run.execute(listener)
-        if error is not None and raise_on_error:
+        if error is not None and order.stop_on_failure:
             raise error
         return result
 
+    def status(
+        self, selection: Selection | None = None, *, config: Config | None = None
+    ) -> dict[str, Status]:
+        """Whether each result is current, and why not. It runs nothing."""
+        names = self.graph.public if selection is None else self._outputs(selection)
+        check = Check(self.graph, self.storage.store, names, config)
+        return {name: check.status(name) for name in names}
+
     def load_node(self, name: object, *, type_hint: Any = None) -> Any:
         """The latest stored value of an asset, a task or an inner step."""
-        store, output = self.storage.store, self.graph.outputs[self._output(name)]
-        step = self.graph.producer[output.name]
+        output = self.output_named(name)
+        return self.load_stored(output, self.storage.store.latest([output]).get(output), type_hint)
+
+    def load_stored(self, name: str, stored: Stored | None, type_hint: Any = None) -> Any:
+        step, output = self.graph.producer[name], self.graph.outputs[name]
         if step.mapped:
-            raise NodeNotFoundError(f"{output.name} is a fan-out. Load the step that collects it.")
-        hint = type_hint or output.type_hint or (step.role != "multi" and value_hint(step.returns))
-        source = Source(
-            output.name, self._held.lease(output.io_handler), output.metadata, hint or None
-        )
-        return load(source, store.latest([output.name]).get(output.name), store.values, None)
+            raise NodeNotFoundError(f"{name} is a fan-out. Load the step that collects it.")
+        hint = type_hint or (output.type_hint if step.role == "multi" else value_hint(step.returns))
+        source = Source(name, self.held.lease(output.io_handler), output.metadata, hint)
+        return load(source, stored, self.storage.store.values, None)
 
     def io_handler_for_output(self, name: object) -> Any:
         """None stands for the built-in store."""
-        return self.graph.outputs[self._output(name)].io_handler
+        return self.graph.outputs[self.output_named(name)].io_handler
 
     def get_job(self, name: str) -> Job:
         if name not in self.jobs:
@@ -217,14 +233,10 @@ class CodeRepository:
         job.runner = self._execute_job
         return job
 
-    @cached_property
-    def _externals(self) -> set[str]:
-        return {name for name, asset in self.assets.items() if asset.is_external}
-
     def _outputs(self, selection: Selection) -> list[str]:
         return [name for item in as_list(selection) for name in outputs_named(self.graph, item)]
 
-    def _output(self, item: object) -> str:
+    def output_named(self, item: object) -> str:
         names = outputs_named(self.graph, item, NodeNotFoundError)
         if len(names) > 1:
             raise NodeNotFoundError(f"That is a multi asset. Name one of {', '.join(names)}.")

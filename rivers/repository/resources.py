@@ -1,17 +1,10 @@
 """A repository's resources: which are set up, and which of their fields are secret."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from rivers.executors.pool import POOL
 from rivers.steps.resources import Lease, ready, tear_down
-
-SECRET_NAME = re.compile(r"(?i)key|token|secret|password|credential")
-URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
-# Blanking every "a" or "1" would ruin the logs, and hide nothing.
-_SHORTEST_SECRET = 6
 
 
 class Resources:
@@ -34,18 +27,3 @@ class Resources:
 
 def _has_setup(resource: object) -> bool:
     return hasattr(type(resource), "model_fields") and hasattr(resource, "setup")
-
-
-def secrets_in(holders: Iterable[object]) -> frozenset[str]:
-    found = (text for holder in holders for text in _secrets("", holder))
-    return frozenset(text for text in found if len(text) >= _SHORTEST_SECRET)
-
-
-def _secrets(name: str, value: Any, depth: int = 4) -> Iterator[str]:
-    if hasattr(value, "get_secret_value"):
-        yield from _secrets("secret", value.get_secret_value(), depth)
-    elif isinstance(value, str):
-        yield from [value] if SECRET_NAME.search(name) else URL_PASSWORD.findall(value)
-    elif depth and (isinstance(value, Mapping) or hasattr(type(value), "model_fields")):
-        for field, item in dict(value).items():
-            yield from _secrets(str(field), item, depth - 1)

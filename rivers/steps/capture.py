@@ -60,7 +60,9 @@ class _RoutedStream:
 @contextmanager
 def _route_streams() -> Iterator[None]:
     names: tuple[Stream, ...] = ("stdout", "stderr")
-    routed: dict[str, _RoutedStream] = {name: _RoutedStream(name, getattr(sys, name)) for name in names}
+    routed: dict[str, _RoutedStream] = {
+        name: _RoutedStream(name, getattr(sys, name)) for name in names
+    }
     vars(sys).update(routed)
     try:
         yield

@@ -1,13 +1,17 @@
 """Loads stored values, for steps, hooks and `load_node` alike."""
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 from rivers.definitions.arguments import Argument, Source
 from rivers.definitions.contexts import SelfDependency
 from rivers.exceptions import ExecutionError, StorageError
+from rivers.fingerprints.past import Stored
 from rivers.io_handlers.contexts import InputContext
 from rivers.io_handlers.value_store import ValueStore
-from rivers.steps.messages import Request, Stored
+from rivers.steps.contacts import Contacts
+from rivers.steps.messages import Request
 from rivers.steps.resources import ready
 
 
@@ -30,7 +34,16 @@ def load(source: Source, stored: Stored | None, store: ValueStore, reader: str |
     )
 
 
-def load_argument(argument: Argument, request: Request) -> Any:
+def _stream(
+    source: Source, items: list[Stored], request: Request, contacts: Contacts | None
+) -> Iterator[Any]:
+    for item in items:
+        with contacts.during("off") if contacts else nullcontext():
+            value = load(source, item, request.store, request.key)
+        yield value
+
+
+def load_argument(argument: Argument, request: Request, contacts: Contacts | None) -> Any:
     if argument.kind == "constant":
         return argument.value
     if argument.kind == "resource":
@@ -39,7 +52,7 @@ def load_argument(argument: Argument, request: Request) -> Any:
     if argument.name == request.item:
         source = Source(source.name)
     if isinstance(stored, list):
-        items = (load(source, item, request.store, request.key) for item in stored)
+        items = _stream(source, stored, request, contacts)
         return list(items) if source.gathering == "list" else items
     if argument.kind == "upstream":
         return load(source, stored, request.store, request.key)

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from rivers.definitions.arguments import Argument, Role
 from rivers.definitions.record import OutputDef
 from rivers.events import AssetEvent, Event, Failure
+from rivers.fingerprints.past import Stored
+from rivers.fingerprints.probes import Evidence
+from rivers.fingerprints.readers import Foresight
 from rivers.io_handlers.value_store import ValueStore
-from rivers.pickling.blobs import Blob
 
 
 class Work(NamedTuple):
@@ -22,17 +24,9 @@ class Work(NamedTuple):
     config: Any
     returns: Any
     is_async: bool
-
-
-class Stored(NamedTuple):
-    """An output that exists. It has no blob if a handler has it, or if it has no value."""
-
-    name: str
-    blob: Blob | None
-    version: str
-    data_version: str | None
-    is_handled: bool = False
-    """Whether a value was given to a handler."""
+    foresight: Foresight
+    generators: tuple[Any, ...] = ()
+    caches: tuple[Any, ...] = ()
 
 
 class Request(NamedTuple):
@@ -44,6 +38,7 @@ class Request(NamedTuple):
     store: ValueStore
     inputs: Mapping[str, Stored | list[Stored]]
     """By parameter. An input that history does not know of is left out."""
+    generator_states: Mapping[str, str]
     item: str | None = None
     """For an instance of a fan-out: the parameter that takes its item."""
 
@@ -61,6 +56,7 @@ class Outcome(NamedTuple):
     failure: Failure | None = None
     error: BaseException | None = None
     canceled: bool = False
+    evidence: Evidence | None = None
 
 
 class Unloadable(NamedTuple):

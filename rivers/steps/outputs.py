@@ -8,12 +8,18 @@ from rivers import events
 from rivers.definitions.contexts import RecordsFacts
 from rivers.definitions.record import OutputDef
 from rivers.exceptions import AssetOutputValidationError
+from rivers.fingerprints.fingerprint import content_version
+from rivers.fingerprints.hashing import hash_of
+from rivers.fingerprints.past import Stored
+from rivers.fingerprints.probes import Evidence
 from rivers.io_handlers.contexts import OutputContext
 from rivers.metadata import to_json
 from rivers.results import DynamicOutput, Observation, Output, Result
 from rivers.spelling import suggest
 from rivers.steps.annotations import check_type, value_hint
-from rivers.steps.messages import Product, Report, Request, Stored, Work
+from rivers.steps.contacts import Contacts
+from rivers.steps.figures import withdraw_figure
+from rivers.steps.messages import Product, Report, Request, Work
 from rivers.steps.previews import preview
 from rivers.steps.resources import ready
 
@@ -22,8 +28,9 @@ _EVENTS = {"external": events.Observation, "task": events.TaskOutput}
 
 
 class Outputs:
-    def __init__(self, work: Work, request: Request, context: object) -> None:
-        self._work, self._request = work, request
+    def __init__(self, work: Work, request: Request, context: object, contacts: Contacts) -> None:
+        self._work, self._request, self._contacts = work, request, contacts
+        self._is_sink = self._unversioned = False
         self._facts = context if isinstance(context, RecordsFacts) else RecordsFacts()
         self._due = {output.name: output for output in work.outputs}
         self.are_yielded = work.role not in ("task", "split")
@@ -41,7 +48,8 @@ class Outputs:
 
     def take_returned(self, value: Any) -> None:
         if self._work.role == "split":
-            self._split(value)
+            with self._contacts.during("off"):
+                self._split(value)
         elif self._work.role != "multi" or isinstance(value, Result):
             self._take(value.output_name if isinstance(value, Result) else None, value)
         elif isinstance(value, Mapping):
@@ -78,7 +86,8 @@ class Outputs:
                 if name in known
                 else f"it has no output {name!r}. {suggest(name, known)}"
             )
-        self.unreported.append(self._store(self._due[name], self._as_result(item)))
+        with self._contacts.during("off"):
+            self.unreported.append(self._store(self._due[name], self._as_result(item)))
         del self._due[name]
 
     def _as_result(self, item: object) -> Result:
@@ -103,14 +112,18 @@ class Outputs:
             if work.role != "multi":
                 handled.type_hint = value_hint(work.returns)
             check_type(name, result.value, handled.type_hint)
+            withdraw_figure(result.value)
             if output.io_handler is None:
                 blob = request.store.write(name, result.value)
             else:
                 handled.output_metadata.update(metadata)
-                ready(output.io_handler).handle_output(handled, result.value)
+                handler = ready(output.io_handler)
+                with self._contacts.during("handler"):
+                    handler.handle_output(handled, result.value)
+                self._is_sink |= getattr(handler, "mode", None) == "append"
             picture = preview(result.value)
         declared = result.data_version or self._facts.data_version or handled.data_version
-        version = os.urandom(8).hex()
+        version = self._version(result, declared)
         data_version = declared or (None if isinstance(result, Observation) else version)
         event = _EVENTS.get(work.role, events.Materialization)(
             request.key,
@@ -129,6 +142,27 @@ class Outputs:
         is_handled = isinstance(result, Output) and blob is None
         return Product(request.key, Stored(name, blob, version, data_version, is_handled), event)
 
+    def _version(self, result: Result, declared: str | None) -> str:
+        if isinstance(result, Output) and result.value is not None:
+            content = content_version(result.value)
+            return hash_of(content, declared) if declared else content
+        if not isinstance(result, Observation):
+            self._is_sink = True
+        elif declared is None:
+            self._unversioned = True
+        # What such a step changed is out of sight, so each run of it counts as new.
+        return hash_of(declared) if declared else os.urandom(16).hex()
+
+    def evidence(self) -> Evidence:
+        work = self._work
+        if work.role == "external":
+            # Its data version stands for all that observing it touched.
+            return Evidence([], ["it has no data version"] * self._unversioned, is_restorable=False)
+        is_restorable = all(output.io_handler is None for output in work.outputs) and all(
+            argument.kind != "self" for argument in work.arguments
+        )
+        return self._contacts.evidence(is_sink=self._is_sink, is_restorable=is_restorable)
+
     def _split(self, items: object) -> None:
         if isinstance(items, str | bytes | Mapping | set) or not isinstance(items, Iterable):
             raise self._refusal(
@@ -145,7 +179,7 @@ class Outputs:
             name = f"{key}[{keyed.key}]"
             blob = self._request.store.write(name, keyed.value)
             self.unreported.append(
-                Product(key, Stored(name, blob, os.urandom(8).hex(), None), None)
+                Product(key, Stored(name, blob, content_version(keyed.value), None), None)
             )
         self._due.clear()
 

@@ -37,6 +37,10 @@ def preview(value: Any) -> Preview:
             return Preview(type=name, text=f"{name}, {shape}", table=table)
         if image := _image(value):
             return Preview(type=name, text=name, image=image)
+        if isinstance(markdown := _rich(value, "_repr_markdown_"), str) and not hasattr(
+            value, "_repr_html_"
+        ):
+            return Preview(type=name, text=_cut(markdown, _LARGEST_HTML))
         html = _rich(value, "_repr_html_")
         if isinstance(html, str) and len(html) <= _LARGEST_HTML:
             return Preview(type=name, text=brief(value), html=html)

@@ -4,7 +4,8 @@ import threading
 from contextvars import ContextVar
 from typing import ClassVar, Self
 
-from rivers.events import Displayed, Printed, Stream
+from rivers.events import Displayed, Preview, Printed, Stream
+from rivers.steps.contacts import Contacts
 from rivers.steps.messages import Report
 from rivers.steps.previews import preview
 
@@ -20,8 +21,15 @@ class Scope:
     _on_threads: ClassVar[list["Scope"]] = []
 
     def __init__(
-        self, step: str, report: Report, hook: str | None = None, *, has_thread: bool = True
+        self,
+        step: str,
+        report: Report,
+        hook: str | None = None,
+        *,
+        has_thread: bool = True,
+        contacts: Contacts | None = None,
     ) -> None:
+        self.contacts = contacts
         self._step, self._report, self._hook = step, report, hook
         self._has_thread = has_thread
         self._is_open = False
@@ -56,4 +64,7 @@ class Scope:
             self._report(Printed(self._step, stream, text, self._hook))
 
     def display(self, value: object) -> None:
-        self._report(Displayed(self._step, preview(value), self._hook))
+        self.show(preview(value))
+
+    def show(self, picture: Preview) -> None:
+        self._report(Displayed(self._step, picture, self._hook))

@@ -2,13 +2,19 @@
 
 import inspect
 from collections.abc import Coroutine
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from rivers.definitions.contexts import AssetExecutionContext, TaskExecutionContext
+from rivers.fingerprints.probes import Probe
+from rivers.steps.contacts import Contacts
 from rivers.steps.failures import failed
+from rivers.steps.figures import open_figures, show_figures
 from rivers.steps.inputs import load_argument
 from rivers.steps.messages import Outcome, Report, Request, Work
+from rivers.steps.native_readers import watch_readers
 from rivers.steps.outputs import Outputs
+from rivers.steps.randomness import own_streams
 from rivers.steps.scope import Scope
 
 T = TypeVar("T")
@@ -16,37 +22,76 @@ T = TypeVar("T")
 
 async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     """Never suspends unless the verb is async, so `finish` can run it with no event loop."""
-    context = _context(work, request)
-    outputs = Outputs(work, request, context)
+    context, contacts = context_for(work, request), Contacts(work.foresight)
+    outputs = Outputs(work, request, context, contacts)
+    drawn: list[str] = []
     try:
-        with Scope(request.key, report, has_thread=not work.is_async):
-            args, kwargs = [], {}
-            for argument in work.arguments:
-                is_context = argument.kind == "context"
-                value = context if is_context else load_argument(argument, request)
-                if argument.by_keyword:
-                    kwargs[argument.name] = value
-                else:
-                    args.append(value)
-            result = work.verb(*args, **kwargs)
-            if inspect.iscoroutine(result):
-                result = await result if work.is_async else run_in_own_loop(result)
-            if inspect.isasyncgen(result) and outputs.are_yielded:
-                async for item in result:
-                    outputs.take_yielded(item, report)
-            elif inspect.isasyncgen(result):
-                outputs.take_returned([item async for item in result])
-            elif inspect.isgenerator(result) and outputs.are_yielded:
-                for item in result:
-                    outputs.take_yielded(item, report)
-            else:
-                outputs.take_returned(list(result) if inspect.isgenerator(result) else result)
-            outputs.check_complete()
+        with ExitStack() as stack:
+            stack.enter_context(
+                Scope(request.key, report, has_thread=not work.is_async, contacts=contacts)
+            )
+            arguments, figures = load_arguments(work, request, context, contacts), open_figures()
+            watch_readers(stack, work.foresight)
+            for cache in work.caches:
+                cache.cache_clear()  # A remembered answer would hide the files that it came from.
+            # Async steps take turns on one thread, so they cannot each have a generator's state.
+            if (work.generators or work.foresight.may_draw) and not work.is_async:
+                name = f"{request.key}, attempt {request.attempt}"
+                stack.enter_context(
+                    own_streams(work.generators, request.generator_states, name, drawn)
+                )
+            contacts.begin()
+            try:
+                await _deliver(work, call_verb(work, arguments), outputs, report)
+            finally:
+                contacts.mode = "off"
+                show_figures(figures)
+        outputs.check_complete()
+        evidence = outputs.evidence()
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # sys.exit() in a step ends only that step.
         return failed(request.key, error)._replace(products=(*outputs.unreported,))
-    return Outcome(request.key, (*outputs.unreported,))
+    if not work.foresight.seeds_itself:
+        evidence.probes.extend(Probe("generator", m, request.generator_states[m]) for m in drawn)
+    return Outcome(request.key, (*outputs.unreported,), evidence=evidence)
+
+
+def load_arguments(
+    work: Work, request: Request, context: object, contacts: Contacts | None = None
+) -> dict[str, Any]:
+    return {
+        argument.name: context
+        if argument.kind == "context"
+        else load_argument(argument, request, contacts)
+        for argument in work.arguments
+    }
+
+
+def call_verb(work: Work, values: dict[str, Any]) -> Any:
+    return work.verb(
+        *[values[argument.name] for argument in work.arguments if not argument.by_keyword],
+        **{
+            argument.name: values[argument.name]
+            for argument in work.arguments
+            if argument.by_keyword
+        },
+    )
+
+
+async def _deliver(work: Work, result: Any, outputs: Outputs, report: Report) -> None:
+    if inspect.iscoroutine(result):
+        result = await result if work.is_async else run_in_own_loop(result)
+    if inspect.isasyncgen(result) and outputs.are_yielded:
+        async for item in result:
+            outputs.take_yielded(item, report)
+    elif inspect.isasyncgen(result):
+        outputs.take_returned([item async for item in result])
+    elif inspect.isgenerator(result) and outputs.are_yielded:
+        for item in result:
+            outputs.take_yielded(item, report)
+    else:
+        outputs.take_returned(list(result) if inspect.isgenerator(result) else result)
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -68,7 +113,7 @@ def run_in_own_loop(coroutine: Coroutine[Any, Any, T]) -> T:
         return thread.submit(contextvars.copy_context().run, asyncio.run, coroutine).result()
 
 
-def _context(
+def context_for(
     work: Work, request: Request
 ) -> AssetExecutionContext[Any] | TaskExecutionContext[Any]:
     own = work.own

@@ -1,0 +1,98 @@
+"""Walks a plan without running it, to find which results still stand."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rivers.engine.ledger import Ledger
+from rivers.fingerprints.past import Stored
+from rivers.history.store import Store
+from rivers.planning.freshness import Judge, Subject, Verdict
+from rivers.planning.plan import Plan
+from rivers.reasons import Reason, Status, UpstreamPending
+
+
+class Wish(NamedTuple):
+    """What was asked of a run that skips what is up to date."""
+
+    named: frozenset[str]
+    """The keys of the steps that were selected for their own sake."""
+    force: bool = False
+
+
+def must_run(judge: Judge, wish: Wish, subject: Subject, verdicts: dict[str, Verdict]) -> bool:
+    step, is_named = subject.step, subject.step.owner in wish.named
+    cache = judge.cache(step)
+    for verdict in verdicts.values():
+        if verdict.result is None or (is_named and wish.force):
+            return True
+        if verdict.state == "snapshot":
+            if cache is False or (is_named and not verdict.result.evidence.is_sink):
+                return True
+        elif step.role == "external" and not cache:
+            return True  # Only observing it can tell whether its data version still holds.
+    return False
+
+
+def outputs_of(subject: Subject, verdicts: dict[str, Verdict]) -> Iterator[Stored]:
+    for name, verdict in verdicts.items():
+        if verdict.result:
+            outputs = verdict.result.outputs
+            yield from outputs.values() if subject.is_split else [outputs[name]]
+
+
+class Survey:
+    def __init__(self, plan: Plan, judge: Judge, store: Store, wish: Wish | None = None) -> None:
+        """With a wish, a step that would run again leaves all that is downstream of it open."""
+        self._judge, self._wish = judge, wish
+        self.ledger = Ledger(plan, store)
+        self.subjects: dict[str, Subject] = {}
+        self.verdicts: dict[str, dict[str, Verdict]] = {}
+        self.settled: set[str] = set()
+        self._as_of: dict[str, int] = {}
+        self._inner: dict[str, list[str]] = {}
+        for key, step in plan.steps.items():
+            self._visit(key)
+            instances = list(self.ledger.items.get(key, ()))
+            for instance in instances:
+                self._visit(instance)
+            if step.parent:
+                self._inner.setdefault(step.parent, []).extend((key, *instances))
+            if step.mapped and not self.settled.issuperset((key, *instances)):
+                self.ledger.open.add(key)
+
+    def _visit(self, key: str) -> None:
+        subject = self.subjects[key] = self.ledger.subject(key)
+        verdicts = {name: self._judge.verdict(subject, name) for name in subject.names}
+        self.verdicts[key] = verdicts
+        if self._wish and must_run(self._judge, self._wish, subject, verdicts):
+            self.ledger.open.update(verdicts)
+            return
+        for stored in outputs_of(subject, verdicts):
+            self.ledger.add(key, stored)
+        times = [self._as_of[name] for name in subject.step.after if name in self._as_of]
+        for name, (_, result) in verdicts.items():
+            if result is None:
+                self.ledger.open.add(name)
+            elif ages := times + [result.time] * bool(result.evidence.unchecked):
+                for known_as in (name, subject.step.key) if subject.step.mapped else (name,):
+                    self._as_of[known_as] = min(*ages, self._as_of.get(known_as, ages[0]))
+        if all(verdict.result for verdict in verdicts.values()):
+            self.settled.add(key)
+
+    def status(self, key: str, name: str) -> Status:
+        verdict = self.verdicts[key][name]
+        state, found = verdict.state, self._judge.explain(self.subjects[key], name, verdict)
+        # A graph asset is what its inner steps are.
+        for inner in self._inner.get(key, ()):
+            part = self.status(inner, inner)
+            if part.state == "failed" or (part.state == "snapshot" and state == "fresh"):
+                state = part.state
+            if part.state not in ("fresh", "missing") and (verdict.result or not part.is_current):
+                found += part.reasons
+        kept: list[Reason] = [
+            reason
+            for reason in dict.fromkeys(found)
+            if not (isinstance(reason, UpstreamPending) and reason.subject.startswith(f"{key}/"))
+        ]
+        run_id = verdict.result.run_id if verdict.result else None
+        return Status(state, tuple(kept or found[:1]), run_id, self._as_of.get(name))

@@ -1,0 +1,1 @@
+"""What a result depends on: hashes of code, values and files."""

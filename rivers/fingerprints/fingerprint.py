@@ -1,0 +1,178 @@
+"""Everything that some code can reach, as labelled parts and one hash of them.
+
+Each global, function and class attribute is hashed once as a unit that refers to others by name.
+A fingerprint is the sorted set of the units reached, so recursion needs no care, and two
+fingerprints can be compared part by part to say what changed.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import FunctionType, ModuleType
+from typing import Any, Literal, NamedTuple
+
+from rivers.fingerprints.facts import Facts
+from rivers.fingerprints.hashing import hash_of
+from rivers.fingerprints.libraries import PYTHON, library_version
+from rivers.fingerprints.members import is_setting, label_in, label_of, stable_members
+from rivers.fingerprints.secrets import shown_source, shown_value
+from rivers.fingerprints.values import ATOMS, Memo, value_hash
+from rivers.pickling.by_value import LruCache
+from rivers.pickling.bytecode import names_in, strings_in
+from rivers.pickling.origins import Origin, origin_of
+from rivers.pickling.reach import Namespace, members_of
+
+PartKind = Literal["code", "value", "library"]
+THIS_PROCESS = os.urandom(8).hex()
+
+
+class Root(NamedTuple):
+    label: str
+    value: object
+    is_secret: bool = False
+    only_if_named: str | None = None
+    """It counts only if the code that is reached has this word in it."""
+
+
+@dataclass(eq=False)
+class Unit:
+    label: str
+    kind: PartKind
+    digest: str
+    facts: Facts
+    value: object = None
+    is_secret: bool = False
+    members: list[tuple[tuple[object, ...], Root]] = field(default_factory=list)
+
+    @cached_property
+    def shown(self) -> str | None:
+        """The source, or the value if it is small and no secret."""
+        if self.is_secret:
+            return None
+        if self.kind == "code":
+            return shown_source(self.facts.bodies)
+        return str(self.value) if self.kind == "library" else shown_value(self.label, self.value)
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    digest: str
+    units: list[Unit]
+    words: set[str]
+    facts: Facts
+    """Those of all the units together."""
+
+    @property
+    def parts(self) -> dict[str, Unit]:
+        return {unit.label: unit for unit in self.units}
+
+
+class Fingerprinter:
+    """Sees the code and the globals as they are when first asked, so make one for each check."""
+
+    def __init__(self) -> None:
+        self._units: dict[tuple[object, ...], Unit] = {}
+        self._memo: Memo = {}
+
+    def of(self, roots: Iterable[Root]) -> Fingerprint:
+        reached: dict[Unit, None] = {}
+        words: set[str] = set()
+        facts = Facts()
+        waiting: list[tuple[tuple[object, ...], Root]] = [
+            ((root.label, id(root.value)), root) for root in roots
+        ]
+        while due := [entry for entry in waiting if _is_due(entry[1], words)]:
+            waiting = [entry for entry in waiting if not _is_due(entry[1], words)]
+            todo = [self._unit(key, root) for key, root in due]
+            while todo:
+                unit = todo.pop()
+                if unit not in reached:
+                    reached[unit] = None
+                    facts.absorb(unit.facts)
+                    for body in unit.facts.bodies:
+                        words |= names_in(body).words
+                    waiting += unit.members
+                    todo += self._neighbours(unit.facts)
+        units = [*reached, *self._versions(facts.libraries)]
+        if not words.isdisjoint(("__doc__", "getdoc")):
+            docs = sorted(facts.docs)
+            units.append(Unit("docstrings", "value", hash_of(docs), Facts(), is_secret=True))
+        digest = hash_of(sorted((unit.label, unit.digest) for unit in units))
+        return Fingerprint(digest, units, words, facts)
+
+    def _neighbours(self, facts: Facts) -> Iterator[Unit]:
+        for code in facts.code:
+            yield self._definition(code)
+        for namespace, name in facts.bindings:
+            yield self._global(namespace, name)
+
+    def _definition(self, code: Any) -> Unit:
+        key = (id(code),)
+        if key not in self._units:
+            label = label_of(code) or code.__qualname__
+            unit = self._unit(key, Root(label, code), defining=code)
+            if isinstance(code, type):
+                members = [Root(f"{label}.{k}", v) for k, v in stable_members(code).items()]
+                members += [
+                    Root(f"{label}.{name}", value, name.endswith("handler"), name)
+                    for name, value in members_of(code).items()
+                    if is_setting(code, name, value)
+                ]
+                unit.members = [((id(code), member.label), member) for member in members]
+        return self._units[key]
+
+    def _global(self, namespace: Namespace, name: str) -> Unit:
+        key = id(namespace), name
+        if key not in self._units:
+            value, label = (
+                namespace.get(name),
+                label_in(namespace.get("__name__", "__main__"), name),
+            )
+            is_code = isinstance(value, type | FunctionType | LruCache)
+            if is_code and origin_of(value) is not Origin.LIBRARY and label_of(value) == label:
+                self._units[key] = self._definition(value)
+            elif isinstance(value, ModuleType):
+                # The parts of it that are read are bindings of their own.
+                self._units[key] = Unit(label, "value", hash_of(value.__name__), Facts(), value)
+            else:
+                self._unit(key, Root(label, value)).facts.is_mutable = True
+        return self._units[key]
+
+    def _unit(self, key: tuple[object, ...], root: Root, defining: object = None) -> Unit:
+        if key not in self._units:
+            label, value, facts = root.label, root.value, Facts()
+            try:
+                digest = value_hash(value, facts, self._memo, defining=defining)
+            except Exception as error:
+                # Its identity at least shows when the name is bound to something else.
+                digest = hash_of(THIS_PROCESS, id(value))
+                facts.unchecked.append(f"a value that cannot be fingerprinted ({error})")
+            facts.unchecked = [f"`{label}` holds {what}" for what in facts.unchecked]
+            facts.strings += strings_in(value)
+            kind: PartKind = "code" if facts.bodies or defining else "value"
+            self._units[key] = Unit(label, kind, digest, facts, value, root.is_secret)
+        return self._units[key]
+
+    def _versions(self, libraries: set[str]) -> Iterator[Unit]:
+        for name in ("Python", *libraries):
+            if version := PYTHON if name == "Python" else library_version(name):
+                if (name,) not in self._units:
+                    label = f"the version of {name}"
+                    self._units[name,] = Unit(label, "library", hash_of(version), Facts(), version)
+                yield self._units[name,]
+
+
+def _is_due(root: Root, words: set[str]) -> bool:
+    return root.only_if_named is None or root.only_if_named in words
+
+
+def content_version(value: object) -> str:
+    """Equal for equal values. The code of a notebook class in the value is part of the value."""
+    facts = Facts()
+    if type(value) in ATOMS:
+        return value_hash(value, facts, {})
+    fingerprint = Fingerprinter().of([Root("", value)])
+    if fingerprint.facts.unchecked:
+        return os.urandom(16).hex()
+    return hash_of(sorted((u.label, u.digest) for u in fingerprint.units if u.kind != "library"))

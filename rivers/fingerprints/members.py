@@ -1,0 +1,85 @@
+"""The parts of a class that say what it does, and the names that code goes by in reasons."""
+
+import re
+from enum import EnumType
+from typing import Any
+
+from rivers.definitions.record import AssetDef, Declared
+from rivers.definitions.settings import ASSET_SETTINGS
+from rivers.pickling.origins import look_up
+from rivers.pickling.reach import members_of
+
+# Python adds these, some of them long after the class is made.
+_INCIDENTAL = re.compile(
+    r"__(module|doc|qualname|firstlineno|static_attributes|annotations|orig_bases|parameters"
+    r"|abstractmethods|signature|class_vars|dataclass_\w+|pydantic_\w+|protocol_attrs"
+    r"|non_callable_proto_members|type_params)__"
+)
+
+
+def label_in(module: str, name: str) -> str:
+    return name if module == "__main__" else f"{module}.{name}"
+
+
+def label_of(code: Any) -> str | None:
+    """The name of a class or a top-level function, if that name still leads to it."""
+    name = code.__qualname__
+    if ("." in name and not isinstance(code, type)) or look_up(code.__module__, name) is not code:
+        return None
+    return label_in(code.__module__, name)
+
+
+def annotations_text(owner: Any) -> str:
+    own = vars(owner).get("__annotations__") if isinstance(owner, type) else owner.__annotations__
+    return re.sub(r"__main__\.| at 0x\w+", "", repr(own)) if own else ""
+
+
+def is_setting(cls: type, name: str, value: object) -> bool:
+    """Tags, retries and the like change no result, unless the code reads them."""
+    return issubclass(cls, Declared) and (
+        isinstance(value, AssetDef) or (name in ASSET_SETTINGS and not hasattr(value, "__get__"))
+    )
+
+
+def stable_members(cls: Any) -> dict[str, object]:
+    members: dict[str, object] = {
+        name: value
+        for name, value in sorted(members_of(cls).items())
+        if not (name.startswith("__") and _INCIDENTAL.fullmatch(name))
+        and not is_setting(cls, name, value)
+    }
+    if isinstance(cls, EnumType):
+        named: dict[str, Any] = dict(cls.__members__)
+        members = {k: v for k, v in members.items() if not re.fullmatch(r"_[^_].*[^_]_", k)}
+        members |= {name: member._value_ for name, member in named.items()}
+        members["(order)"] = (*named,)
+    elif "__pydantic_fields__" in vars(cls):
+        members["(fields)"] = tuple(
+            (
+                name,
+                f.annotation,
+                f.default,
+                f.default_factory,
+                f.metadata,
+                f.alias,
+                f.validation_alias,
+            )
+            for name, f in cls.__pydantic_fields__.items()
+        )
+        kinds = (getattr(cls.__pydantic_decorators__, kind) for kind in _DECORATOR_KINDS)
+        members["(validators)"] = tuple((k, v.info) for kind in kinds for k, v in kind.items())
+    elif "__dataclass_fields__" in vars(cls):
+        fields = cls.__dataclass_fields__.values()
+        members["(fields)"] = annotations_text(cls), *((f.name, dict(f.metadata)) for f in fields)
+    elif not issubclass(cls, Declared) and (declared := annotations_text(cls)):
+        members["(fields)"] = (declared,)
+    return members
+
+
+_DECORATOR_KINDS = (
+    "field_validators",
+    "model_validators",
+    "field_serializers",
+    "model_serializers",
+    "computed_fields",
+)

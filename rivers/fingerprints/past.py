@@ -1,0 +1,30 @@
+"""The record of a step that succeeded: what went into it, and what came out."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from rivers.fingerprints.probes import Evidence
+from rivers.pickling.blobs import Blob
+
+
+class Stored(NamedTuple):
+    """An output that exists. It has no blob if a handler has it, or if it has no value."""
+
+    name: str
+    blob: Blob | None
+    version: str
+    data_version: str | None
+    is_handled: bool = False
+    """Whether a value was given to a handler."""
+
+
+class PastResult(NamedTuple):
+    run: int
+    run_id: str
+    time: int
+    recipe: str
+    """A hash of the step's key, its fingerprint and the versions of its inputs."""
+    parts: Mapping[str, str]
+    inputs: Mapping[str, str]
+    evidence: Evidence
+    outputs: Mapping[str, Stored]

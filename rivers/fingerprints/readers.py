@@ -1,0 +1,141 @@
+"""Libraries that reach files, servers or the clock where Python's audit hooks cannot see."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rivers.fingerprints.fingerprint import Fingerprint
+from rivers.pickling.bytecode import names_in
+
+_IO = r"(read|scan|write|sink|open|from_csv|from_parquet)\w*"
+_SQL = rf"sql|query|from_query|execute\w*|to_csv|to_parquet|{_IO}"
+WATCHED = {
+    "pandas": r"read_(parquet|feather|orc|hdf|excel|spss)",
+    "pandas.DataFrame": r"to_(parquet|feather|orc|hdf)",
+    "polars": _IO,
+    "polars.DataFrame": _IO,
+    "polars.LazyFrame": _IO,
+    "pyarrow": r"memory_map|input_stream|output_stream",
+    "pyarrow.parquet": _IO,
+    "pyarrow.parquet.ParquetFile": "__init__",
+    "pyarrow.parquet.ParquetDataset": "__init__",
+    "pyarrow.parquet.ParquetWriter": "__init__",
+    "pyarrow.csv": _IO,
+    "pyarrow.json": _IO,
+    "pyarrow.feather": _IO,
+    "pyarrow.orc": _IO,
+    "pyarrow.ipc": r"open_\w+|new_\w+",
+    "pyarrow.dataset": r"dataset|parquet_dataset|write_dataset",
+    "duckdb": rf"connect|{_SQL}",
+    "duckdb.DuckDBPyConnection": _SQL,
+    "duckdb.DuckDBPyRelation": r"(to|write)_(csv|parquet)",
+}
+"""By module or class: the functions whose arguments name the files that they use."""
+
+_UNWATCHED = {
+    "pyarrow": "OSFile|LocalFileSystem|S3FileSystem|GcsFileSystem|flight",
+    "polars": "read_database_uri",
+    "cv2": "imread|VideoCapture",
+    "geopandas": r"read_\w+",
+    "lxml": "parse|iterparse",
+    "safetensors": "safe_open|load_file",
+    "soundfile": "read|SoundFile",
+    "xarray": r"(open|load)_\w+",
+    **dict.fromkeys(
+        ("deltalake", "fiona", "h5py", "netCDF4", "pyogrio", "rasterio", "tables"), ".*"
+    ),
+}
+_SERVERS = {
+    *("MySQLdb", "adbc_driver_postgresql", "connectorx", "cx_Oracle", "mariadb", "oracledb"),
+    *("psycopg", "psycopg2", "pymssql", "pyodbc", "confluent_kafka", "grpc", "obstore", "pycurl"),
+    *("pyspark", "distributed", "ray"),
+}
+_SERVER_URL = re.compile(r"(?i)(postgres(ql)?|mysql|mariadb|mssql|oracle)(\+\w+)?://")
+_OTHER_PROCESSES = {
+    "joblib": "Parallel",
+    "multiprocessing": "Pool",
+    "concurrent": "ProcessPoolExecutor",
+}
+_CLOCK = {"now", "today", "utcnow"}
+_TIME = {"time", "time_ns", "localtime", "gmtime", "ctime", "asctime"}
+_CLOCK_TEXT = re.compile(r"(?i)^(now|today)$|'now'|\b(now|today)\(\)|\bcurrent_(date|time)")
+_DRAWS = re.compile(r"rand|sample|shuffle|choice|permut|fit|rvs")
+_PLACES = {"cwd", "getcwd", "resolve", "absolute", "abspath", "realpath"}
+_PATH = re.compile(r"[^\n\0]{0,1000}(\.[A-Za-z]\w{0,9}|[/\\][\w-]+)")
+
+
+class Foresight(NamedTuple):
+    """What a step's code shows about its contact with the world, before it runs."""
+
+    unchecked: tuple[str, ...] = ()
+    watch: tuple[str, ...] = ()
+    """The entries of `WATCHED` that it may use."""
+    held_readers: tuple[tuple[str, str], ...] = ()
+    """Native readers that it holds directly, and so may call unwatched."""
+    paths: tuple[str, ...] = ()
+    may_draw: bool = False
+    seeds_itself: bool = False
+    uses_directory: bool = False
+    queries: bool = False
+    may_start_programs: bool = False
+    libraries: tuple[str, ...] = ()
+
+
+def foresee(fingerprint: Fingerprint) -> Foresight:
+    names = [names_in(body) for body in fingerprint.facts.bodies]
+    strings = [*fingerprint.facts.strings, *(text for n in names for text in n.strings)]
+    held = set(fingerprint.facts.callables)
+    libraries = {library.removeprefix("_") for library in fingerprint.facts.libraries}
+    words = fingerprint.words | {name for _, name in held}
+    attributes = {attribute for n in names for attribute in n.attributes}
+    unchecked = [*fingerprint.facts.unchecked, *_unseen(libraries, words, strings)]
+    clock = attributes & (_CLOCK | _TIME if "time" in libraries else _CLOCK)
+    if (
+        clock
+        or any(library == "time" and name in _TIME for library, name in held)
+        or any(map(_CLOCK_TEXT.search, strings))
+    ):
+        unchecked.append("it reads the clock")
+    # A step can call a reader on a frame that it is given, and never name the library.
+    watch = tuple(
+        place
+        for place, pattern in (WATCHED.items() if libraries or attributes else ())
+        if any(re.fullmatch(pattern, word) for word in words)
+        or place.rpartition(".")[2] in words - {place}
+    )
+    return Foresight(
+        tuple(unchecked),
+        tuple(
+            place
+            for place in watch
+            if place.partition(".")[0] in libraries or place.endswith("Frame")
+        ),
+        tuple(entry for entry in held if _is_watched(*entry)),
+        tuple(dict.fromkeys(text for text in strings if _PATH.fullmatch(text))),
+        bool(libraries - {"builtins", "rivers"}) or any(map(_DRAWS.search, attributes)),
+        "seed" in words,
+        not words.isdisjoint(_PLACES),
+        any("select" in text.lower() for text in strings),
+        "subprocess" in libraries or "ctypes" in libraries or "system" in words,
+        tuple(libraries),
+    )
+
+
+def _is_watched(library: str, name: str) -> bool:
+    return any(
+        place.startswith(library.removeprefix("_")) and re.fullmatch(pattern, name)
+        for place, pattern in WATCHED.items()
+        if place.islower()
+    )
+
+
+def _unseen(libraries: set[str], words: set[str], strings: list[str]) -> Iterator[str]:
+    for library in sorted(libraries):
+        if library in _SERVERS:
+            yield f"it talks to a server through {library}"
+        elif _OTHER_PROCESSES.get(library) in words:
+            yield f"it hands work to other processes through {library}"
+        elif library in _UNWATCHED and any(re.fullmatch(_UNWATCHED[library], w) for w in words):
+            yield f"it reads through {library}, which does not show what it opens"
+    if any(map(_SERVER_URL.match, strings)):
+        yield "it talks to a database server"

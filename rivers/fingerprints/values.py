@@ -1,0 +1,193 @@
+"""Hashes any value by its content and type, the same in every process.
+
+The C pickler walks the value with its memo off, because memo numbers depend on which strings
+happen to be interned. `persistent_id` swaps in a description wherever a pickle would be unstable.
+"""
+
+import functools
+import io
+import pickle
+import random
+import threading
+from pathlib import PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from rivers.definitions.record import Declared
+from rivers.fingerprints.code import code_hash
+from rivers.fingerprints.facts import Facts
+from rivers.fingerprints.hashing import Hasher
+from rivers.fingerprints.members import annotations_text, label_of, stable_members
+from rivers.fingerprints.tables import describe_table, is_lazy
+from rivers.pickling.by_value import LruCache
+from rivers.pickling.origins import (
+    Origin,
+    namespace_origin,
+    origin_of,
+    singleton_name,
+)
+from rivers.pickling.reach import Reach, closure_of, reach_of, reach_of_class, reach_of_module
+
+ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None)})
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_LONG = 64
+
+Memo = dict[int, tuple[object, str, Facts]]
+"""Hashes of frames and arrays by id, so that one shared by many steps is read once."""
+
+
+class _Sink:
+    def __init__(self) -> None:
+        self.hasher = Hasher()
+        self.write = self.hasher.update
+
+
+def _plain_hash(value: object) -> str:
+    """For atoms and collections of them, at the speed of C."""
+    sink = _Sink()
+    pickler = pickle.Pickler(sink, 5)
+    pickler.fast = True
+    pickler.dump(value)
+    return sink.hasher.hexdigest()
+
+
+def value_hash(value: object, facts: Facts, memo: Memo, *, defining: object = None) -> str:
+    """Named code in the value counts by its name, except for the one that it is `defining`."""
+    if type(value) in ATOMS:
+        return _plain_hash(value)
+    sink = _Sink()
+    _Describer(sink, facts, memo, defining).dump(value)
+    return sink.hasher.hexdigest()
+
+
+class _Describer(pickle.Pickler):
+    dispatch_table = cloudpickle.Pickler.dispatch_table
+
+    def __init__(self, sink: Any, facts: Facts, memo: Memo, defining: object) -> None:
+        super().__init__(sink, 5)
+        self.fast = True
+        self._facts, self._memo, self._defining = facts, memo, defining
+        self._seen: dict[int, tuple[int, object]] = {}
+
+    def persistent_id(self, obj: Any) -> Any:
+        kind = type(obj)
+        if kind in ATOMS or kind is tuple:
+            return None
+        if id(obj) in self._seen:
+            return "again", self._seen[id(obj)][0]
+        self._seen[id(obj)] = len(self._seen), obj
+        if kind is FunctionType or kind is LruCache or issubclass(kind, type):
+            return self._code(obj)
+        if kind in (classmethod, staticmethod):
+            return kind.__name__, obj.__func__
+        if kind is MethodType:
+            is_own = getattr(obj.__self__, obj.__name__, None) == obj
+            return "method", obj.__self__, obj.__name__ if is_own else obj.__func__
+        self._facts.is_mutable = True
+        if kind is list or kind is dict:
+            items = obj if kind is list else (*obj, *obj.values()) if len(obj) > _LONG else ()
+            is_plain = len(items) > _LONG and ATOMS.issuperset(map(type, items))
+            return (kind.__name__, _plain_hash(obj)) if is_plain else None
+        return self._other(kind, obj)
+
+    def _other(self, kind: type, obj: Any) -> Any:
+        facts = self._facts
+        if issubclass(kind, set | frozenset):
+            if len(kinds := set(map(type, obj))) == 1 and kinds <= {str, int, bytes}:
+                return kind, sorted(obj)
+            return kind, sorted(value_hash(item, facts, self._memo) for item in obj)
+        if issubclass(kind, ModuleType):
+            self._follow(reach_of_module(obj))
+            return "module", obj.__name__
+        if kind is CodeType:
+            return "code", code_hash(obj)
+        if kind is functools.cached_property:
+            return "cached", obj.func
+        if issubclass(kind, Declared):
+            return "declared", obj.definition.verb
+        if issubclass(kind, _LOCKS):
+            return ("lock",)
+        if name := singleton_name(obj):
+            return name
+        if issubclass(kind, io.IOBase) and kind not in (io.BytesIO, io.StringIO):
+            raise pickle.PicklingError("it is an open file")
+        library = str(kind.__module__).partition(".")[0]
+        if issubclass(kind, PurePath):
+            facts.strings.append(str(obj))
+        elif issubclass(kind, random.Random) or kind.__module__.startswith("numpy.random"):
+            facts.generators.append(obj)
+        elif is_lazy(library, obj):
+            facts.unchecked.append(f"a {kind.__name__}, whose data is read later")
+        elif kind is BuiltinFunctionType or kind.__name__.startswith(
+            ("cython_function", "nb_func")
+        ):
+            if getattr(obj, "__module__", None):
+                self._library(obj)
+        elif id(obj) in self._memo or (parts := describe_table(library, obj)):
+            if id(obj) not in self._memo:
+                inner = Facts(libraries={library})
+                self._memo[id(obj)] = obj, value_hash(parts, inner, {}), inner
+            _, digest, inner = self._memo[id(obj)]
+            facts.absorb(inner)
+            return "table", digest
+        return None
+
+    def _library(self, code: Any) -> None:
+        library = code.__module__.partition(".")[0]
+        self._facts.libraries.add(library)
+        self._facts.callables.add((library, code.__name__))
+
+    def _follow(self, reach: Reach) -> None:
+        self._facts.bindings += reach.bindings
+        named = (*(module.__name__ for module in reach.libraries), *reach.imports)
+        self._facts.libraries.update(name.partition(".")[0] for name in named)
+
+    def _code(self, code: Any) -> Any:
+        if code.__module__ == "builtins" or origin_of(code) is Origin.LIBRARY:
+            self._library(code)
+            return "library", code.__module__, code.__qualname__
+        if code is not self._defining and (label := label_of(code)):
+            self._facts.code.append(code)
+            return "named", label
+        if isinstance(code, LruCache):
+            self._facts.caches.append(code)
+            return "cache", code.__wrapped__
+        if isinstance(code, type):
+            self._follow(reach_of_class(code))
+            self._facts.docs.append(code.__doc__ or "")
+            # The members of a named class are hashed one by one, so that each can be a reason.
+            members = () if code is self._defining else tuple(stable_members(code).items())
+            return "class", code.__name__, type(code), code.__bases__, members
+        return self._function(code)
+
+    def _function(self, function: FunctionType) -> Any:
+        if "registry" in vars(function) and function.__globals__ is vars(functools):
+            return "dispatch", tuple(vars(function)["registry"].items())
+        closure = closure_of(function)
+        state = (
+            function.__defaults__,
+            function.__kwdefaults__,
+            *closure.items(),
+            *vars(function).items(),
+        )
+        if namespace_origin(function.__globals__) is Origin.LIBRARY:
+            self._facts.libraries.add(function.__globals__["__name__"].partition(".")[0])
+            return "made by", function.__globals__["__name__"], function.__code__.co_qualname, state
+        self._follow(reach_of(function))
+        self._facts.bodies.append(function.__code__)
+        self._facts.docs.append(function.__doc__ or "")
+        self._facts.strings += [
+            value
+            for value in (*closure.values(), *(function.__defaults__ or ()))
+            if type(value) is str
+        ]
+        self._facts.is_mutable |= bool(closure)
+        return (
+            "function",
+            function.__name__,
+            code_hash(function.__code__),
+            annotations_text(function),
+            state,
+        )

@@ -1,0 +1,101 @@
+"""Reads bytecode. `dis` would take twenty times as long, for every step of every run."""
+
+import functools
+import opcode
+from collections.abc import Iterator
+from types import CodeType
+from typing import NamedTuple
+
+_NAME_SHIFTS = {"LOAD_GLOBAL": 1, "LOAD_SUPER_ATTR": 2}
+if "PRECALL" not in opcode.opmap:  # From Python 3.12, LOAD_ATTR also loads methods.
+    _NAME_SHIFTS["LOAD_ATTR"] = 1
+_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "DELETE_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"}
+_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "IMPORT_FROM"}
+_HAS_NAME, _HAS_CONSTANT = frozenset(opcode.hasname), frozenset(opcode.hasconst)
+_LONGEST_QUERY = 100_000
+_MOST_QUERIES = 1000
+
+
+def instructions(code: CodeType) -> Iterator[tuple[int, str, object]]:
+    """Each offset and operation, with its name, its constant or else its raw argument."""
+    high_bits, raw = 0, code.co_code
+    for offset in range(0, len(raw), 2):
+        operation = raw[offset]
+        if not operation:  # An inline cache.
+            continue
+        argument, high_bits = high_bits | raw[offset + 1], 0
+        name = opcode.opname[operation]
+        if operation == opcode.EXTENDED_ARG:
+            high_bits = argument << 8
+            yield offset, "NOP", 0
+        elif operation in _HAS_NAME:
+            yield offset, name, code.co_names[argument >> _NAME_SHIFTS.get(name, 0)]
+        elif operation in _HAS_CONSTANT:
+            yield offset, name, code.co_consts[argument]
+        else:
+            yield offset, name, argument
+
+
+class CodeNames(NamedTuple):
+    """The names in a code object and in all the code nested in it."""
+
+    globals: tuple[str, ...]
+    passed: frozenset[str]
+    """Globals that are used whole, not just for an attribute."""
+    attributes: frozenset[str]
+    words: frozenset[str]
+    """Every global, attribute and import, and each string that could name one."""
+    imports: tuple[str, ...]
+    strings: tuple[str, ...]
+
+
+@functools.lru_cache(maxsize=32768)
+def names_in(code: CodeType) -> CodeNames:
+    used: list[str] = []
+    passed: set[str] = set()
+    attributes: set[str] = set()
+    imports: list[str] = []
+    strings: list[str] = []
+    words, loaded = set(code.co_names), None
+    for _, operation, operand in instructions(code):
+        if operation == "NOP":
+            continue
+        if loaded and operation not in _ATTRIBUTE:
+            passed.add(loaded)
+        loaded = None
+        if operation in _GLOBAL:
+            used.append(loaded := str(operand))
+        elif operation in _ATTRIBUTE:
+            attributes.add(str(operand))
+        elif operation == "IMPORT_NAME":
+            imports.append(str(operand))
+        elif isinstance(operand, CodeType):
+            inner = names_in(operand)
+            used += inner.globals
+            passed |= inner.passed
+            attributes |= inner.attributes
+            words |= inner.words
+            imports += inner.imports
+            strings += inner.strings
+        elif operation.endswith("_CONST"):
+            strings += strings_in(operand)
+    if "getattr" in words:
+        words.update(text for text in strings if text.isidentifier())
+    return CodeNames(
+        (*dict.fromkeys(used),),
+        frozenset(passed),
+        frozenset(attributes),
+        frozenset(words),
+        (*imports,),
+        (*strings,),
+    )
+
+
+def strings_in(value: object, depth: int = 3) -> Iterator[str]:
+    """The strings in a value that could be a query or a path, or a small collection of them."""
+    if type(value) is str:
+        if len(value) <= _LONGEST_QUERY:
+            yield value
+    elif depth and isinstance(value, list | tuple | dict) and len(value) <= _MOST_QUERIES:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item, depth - 1)

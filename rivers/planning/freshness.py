@@ -1,0 +1,150 @@
+"""Decides whether a step's result is current. The graph, the status table and runs all ask here."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from rivers import reasons
+from rivers.definitions.settings import trust_seconds
+from rivers.fingerprints.fingerprint import Fingerprint, Fingerprinter
+from rivers.fingerprints.hashing import hash_of
+from rivers.fingerprints.past import PastResult, Stored
+from rivers.fingerprints.probes import Probe
+from rivers.planning.differences import changed_parts, probe_reason
+from rivers.planning.graph import Graph
+from rivers.planning.roots import roots_of
+from rivers.planning.step import Step
+from rivers.reasons import Reason, State
+
+
+class Memory(Protocol):
+    """What history knows, for one pipeline."""
+
+    def results(self, step: str, recipe: str) -> Iterator[PastResult]: ...
+
+    def latest(self, name: str) -> PastResult | None: ...
+
+    def is_latest(self, name: str, result: PastResult) -> bool: ...
+
+    def last_failure(self, step: str) -> tuple[str, str] | None:
+        """The recipe and the error, if the step's last attempt failed."""
+
+    def holds(self, probe: Probe) -> bool: ...
+
+    def is_whole(self, stored: Stored) -> bool: ...
+
+    def shown(self, label: str, digest: str) -> str | None: ...
+
+
+class Subject(NamedTuple):
+    """A step, or an instance of one, with the versions of its inputs."""
+
+    key: str
+    step: Step
+    inputs: Mapping[str, str]
+    pending: Sequence[str] = ()
+    """The inputs that are not current, and so have no version yet."""
+
+    @property
+    def is_split(self) -> bool:
+        return self.step.role == "split" and self.key == self.step.key
+
+    @property
+    def names(self) -> list[str]:
+        return [self.key] if self.step.mapped else [output.name for output in self.step.outputs]
+
+
+class Verdict(NamedTuple):
+    state: State
+    result: PastResult | None = None
+    """The result that stands, if the state is `fresh` or `snapshot`."""
+
+
+class Judge:
+    def __init__(self, graph: Graph, configs: Mapping[str, Any], memory: Memory) -> None:
+        self._graph, self._configs, self._memory = graph, configs, memory
+        self._fingerprinter = Fingerprinter()
+        self.fingerprints: dict[str, Fingerprint] = {}
+
+    def fingerprint(self, key: str) -> Fingerprint:
+        if key not in self.fingerprints:
+            roots = roots_of(self._graph, key, self._configs.get(key))
+            self.fingerprints[key] = self._fingerprinter.of(roots)
+        return self.fingerprints[key]
+
+    def afresh(self) -> "Judge":
+        return Judge(self._graph, self._configs, self._memory)
+
+    def recipe(self, subject: Subject) -> str:
+        code = None if subject.is_split else self.fingerprint(subject.step.key).digest
+        return hash_of(subject.key, code, sorted(subject.inputs.items()))
+
+    def cache(self, step: Step) -> bool | str | None:
+        """An inner step follows its graph asset."""
+        own = step.definition.cache
+        return self._graph.steps[step.owner].definition.cache if own is None else own
+
+    def verdict(self, subject: Subject, name: str) -> Verdict:
+        """For one output. Those of a multi asset may come from different runs."""
+        failure = self._memory.last_failure(subject.key)
+        if not subject.pending:
+            recipe = self.recipe(subject)
+            if failure and failure[0] == recipe:
+                return Verdict("failed")
+            for result in self._memory.results(subject.key, recipe):
+                if (name in result.outputs or subject.is_split) and not any(
+                    self._objections(subject, name, result)
+                ):
+                    return Verdict("snapshot" if self._doubts(subject, result) else "fresh", result)
+        return Verdict("stale" if self._memory.latest(name) else "missing")
+
+    def _objections(self, subject: Subject, name: str, result: PastResult) -> Iterator[Reason]:
+        """Why a result of the same recipe does not stand."""
+        memory, cache = self._memory, self.cache(subject.step)
+        if not result.evidence.is_restorable and (
+            memory.last_failure(subject.key) or not memory.is_latest(name, result)
+        ):
+            yield Reason("it has run with something else since, and that cannot be undone")
+        if isinstance(cache, str) and (time.time_ns() - result.time) / 1e9 > (
+            trust_seconds(cache) or 0
+        ):
+            yield reasons.Expired(cache)
+        outputs = result.outputs.values() if subject.is_split else [result.outputs[name]]
+        if not all(map(memory.is_whole, outputs)):
+            yield reasons.ValueLost(name)
+        yield from (probe_reason(p) for p in result.evidence.probes if not memory.holds(p))
+
+    def _doubts(self, subject: Subject, result: PastResult) -> list[str]:
+        cache = self.cache(subject.step)
+        if subject.is_split:
+            return []
+        if cache is False:
+            return ["it has cache=False"]
+        # Trust cannot make up for a value that could not even be hashed.
+        return (
+            self.fingerprint(subject.step.key).facts.unchecked
+            if cache
+            else result.evidence.unchecked
+        )
+
+    def explain(self, subject: Subject, name: str, verdict: Verdict) -> list[Reason]:
+        if verdict.result:
+            return [*map(reasons.Unchecked, self._doubts(subject, verdict.result))]
+        failure, last = self._memory.last_failure(subject.key), self._memory.latest(name)
+        if verdict.state == "failed" and failure:
+            return [reasons.Failed(failure[1])]
+        if last is None:
+            return [Reason("it has no result yet")]
+        found: list[Reason] = []
+        if not subject.is_split:
+            found += changed_parts(last, self.fingerprint(subject.step.key), self._memory.shown)
+        found += [
+            reasons.InputChanged(source)
+            for source in {**subject.inputs, **last.inputs}
+            if source not in subject.pending
+            and last.inputs.get(source) != subject.inputs.get(source)
+        ]
+        if name in last.outputs or subject.is_split:
+            found += self._objections(subject, name, last)
+        found += map(reasons.UpstreamPending, subject.pending)
+        return found or [Reason("its last run was cut short, or what it reads changed under it")]

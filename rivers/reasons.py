@@ -1,0 +1,110 @@
+"""The state of an asset, and why it is in that state."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Literal
+
+State = Literal["fresh", "snapshot", "stale", "missing", "failed"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    subject: str
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+@dataclass(frozen=True)
+class ValueChanged(Reason):
+    """`old` and `new` are None for a value that is large or secret."""
+
+    old: str | None = None
+    new: str | None = None
+
+    def __str__(self) -> str:
+        name = self.subject if " " in self.subject else f"`{self.subject}`"
+        return f"{name}: {self.old} → {self.new}" if self.old and self.new else f"{name} changed"
+
+
+class LibraryChanged(ValueChanged):
+    pass
+
+
+@dataclass(frozen=True)
+class CodeChanged(Reason):
+    old: str | None = None
+    new: str | None = None
+
+    def __str__(self) -> str:
+        return f"the code of `{self.subject}` changed"
+
+    @property
+    def diff(self) -> str:
+        if not (self.old and self.new):
+            return ""
+        lines = difflib.unified_diff(self.old.splitlines(), self.new.splitlines(), lineterm="")
+        return "\n".join("…" if line.startswith("@@") else line for line in list(lines)[3:])
+
+
+@dataclass(frozen=True)
+class ReachChanged(Reason):
+    is_new: bool
+
+    def __str__(self) -> str:
+        return f"`{self.subject}` is {'new' if self.is_new else 'no longer reached'}"
+
+
+class InputChanged(Reason):
+    def __str__(self) -> str:
+        return f"its input `{self.subject}` changed"
+
+
+class UpstreamPending(Reason):
+    def __str__(self) -> str:
+        return f"its input `{self.subject}` has to run first"
+
+
+@dataclass(frozen=True)
+class FileChanged(Reason):
+    role: str = "the file"
+
+    def __str__(self) -> str:
+        return f"{self.role} `{self.subject}` changed"
+
+
+class VariableChanged(Reason):
+    def __str__(self) -> str:
+        return f"the environment variable `{self.subject}` changed"
+
+
+class ValueLost(Reason):
+    def __str__(self) -> str:
+        return f"the stored value of `{self.subject}` is gone or damaged"
+
+
+class Expired(Reason):
+    def __str__(self) -> str:
+        return f"it is older than cache={self.subject!r}"
+
+
+class Unchecked(Reason):
+    """Why a result is a snapshot."""
+
+
+class Failed(Reason):
+    """The error of the last attempt, or of a definition that cannot run."""
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    reasons: tuple[Reason, ...] = ()
+    run_id: str | None = None
+    """The run that made the current result, if there is one."""
+    as_of: int | None = None
+    """When the oldest snapshot behind that result was taken, in nanoseconds."""
+
+    @property
+    def is_current(self) -> bool:
+        return self.state in ("fresh", "snapshot")

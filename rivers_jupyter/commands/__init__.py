@@ -1,0 +1,1 @@
+"""The text of a command, parsed and handed to the workspace."""

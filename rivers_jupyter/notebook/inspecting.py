@@ -1,0 +1,187 @@
+"""The commands that look at the pipeline and its history, and run nothing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rivers import RunRecord, Storage
+from rivers.definitions.jobs import Config
+from rivers.events import Printed
+from rivers.exceptions import ConfigurationError, ExecutionError, NodeNotFoundError
+from rivers.planning.plan import outline
+from rivers.planning.selection import outputs_named
+from rivers.repository.status import Check
+from rivers_jupyter.notebook.pipeline import Pipeline
+from rivers_jupyter.notebook.registry import NotebookRepository
+from rivers_jupyter.notebook.running import selected
+from rivers_jupyter.render import graph as drawing
+from rivers_jupyter.render import markup, reports
+from rivers_jupyter.render.reports import Report, Statuses
+from rivers_jupyter.render.words import age
+from rivers_jupyter.views.run import RunView, StepView
+from rivers_jupyter.widgets.live_run import run_report
+from rivers_jupyter.widgets.screen import Screen
+
+_RUNS_LISTED = 20
+
+
+def graph_report(
+    repo: Any, names: Sequence[str], check: Check
+) -> tuple[Report, Any, drawing.States]:
+    graph = repo.graph
+    owners = {graph.producer[name].owner for name in names}
+    steps = {key: step for key, step in graph.steps.items() if step.owner in owners}
+    statuses = {o.name: check.status(o.name) for step in steps.values() for o in step.outputs}
+    states = {}
+    for key, step in steps.items():
+        state, _ = reports.tally({output.name: statuses[output.name] for output in step.outputs})
+        states[key] = state, state
+    infos, public = outline(graph, steps), {name: statuses[name] for name in names}
+    worst, counted = reports.tally(public)
+    lines = (
+        f"{i['key']} ({states[i['key']][0]})" + (f" ← {', '.join(i['after'])}" * bool(i["after"]))
+        for i in infos
+    )
+    html = markup.card(markup.head(worst, counted), drawing.picture(infos, states))
+    return Report("\n".join([*lines, counted]), html), infos, states
+
+
+def past_run(storage: Storage, record: RunRecord) -> RunView:
+    view = RunView(storage.replay, storage.replay(record.run_id))
+    if view.status != record.status:
+        view.cut_short(record.status)
+    return view
+
+
+class Inspecting:
+    _screen: Screen
+    pipeline: Pipeline
+
+    def _check(
+        self, repo: NotebookRepository, names: Sequence[str], config: Config | None
+    ) -> Check:
+        check = Check(repo.graph, repo.storage.store, names, config)
+        if not config:
+            known = check.judge.fingerprints
+            self.pipeline.hints.learn({k: known[k] for k in check.survey.settled & known.keys()})
+        return check
+
+    def status(self, *selection: object, config: Config | None = None) -> Statuses:
+        """The state of each asset, with the reasons for it."""
+        repo = self.pipeline.current()
+        names = selected(repo.graph, selection)
+        check = self._check(repo, names, config)
+        statuses = Statuses((name, check.status(name)) for name in names)
+        self._screen.show(reports.status_report(statuses), statuses)
+        return statuses
+
+    def why(self, name: object) -> None:
+        """What has changed since the asset last ran."""
+        repo = self.pipeline.current()
+        names = outputs_named(repo.graph, name)
+        check = self._check(repo, names, None)
+        for output in names:
+            self._screen.show(reports.why_report(output, check.status(output)))
+
+    def graph(self, *selection: object, save: str | Path | None = None) -> None:
+        """Draws the assets in their present states, and can save that as .svg or .dot."""
+        writers = {".svg": drawing.svg, ".dot": drawing.dot}
+        if save and Path(save).suffix.lower() not in writers:
+            raise ConfigurationError(f"Cannot save the graph as {save}. End it in .svg or .dot.")
+        repo = self.pipeline.current()
+        names = selected(repo.graph, selection)
+        report, steps, states = graph_report(repo, names, self._check(repo, names, None))
+        if save:
+            content = writers[Path(save).suffix.lower()](steps, states)
+            try:
+                Path(save).expanduser().write_text(content, "utf-8")
+            except OSError as error:
+                raise ConfigurationError(f"Cannot write {save}: {error.strerror}.") from None
+        self._screen.show(report)
+
+    def show(self, name: object, *, config: Config | None = None) -> None:
+        """The preview, metadata and output of an asset's result. The value is not loaded."""
+        repo = self.pipeline.current()
+        names = outputs_named(repo.graph, name)
+        check, storage = self._check(repo, names, config), repo.storage
+        for output in names:
+            status, key = check.status(output), repo.graph.producer[output].key
+            run_id = status.run_id or storage.store.last_run_of(
+                key, output if status.state != "failed" else None
+            )
+            step = None
+            if run_id:
+                step = StepView(key, outline(repo.graph, {key: repo.graph.steps[key]})[0])
+                for event in storage.replay(run_id, key):
+                    step.apply(event)
+                step.results = {n: result for n, result in step.results.items() if n == output}
+            self._screen.show(reports.show_report(output, status, step))
+
+    def load(self, name: object, *, stale: bool = False, config: Config | None = None) -> Any:
+        """The value. An old one is refused, unless `stale` is set."""
+        repo = self.pipeline.current()
+        output = repo.output_named(name)
+        check = self._check(repo, [output], config)
+        status = check.status(output)
+        if status.as_of:
+            self._screen.show(reports.quiet_line(f"rivers · {output} is as of {age(status.as_of)}"))
+        if status.is_current:
+            return repo.load_stored(output, check.survey.ledger.stored.get(output))
+        if stale or repo.graph.producer[output].role == "external":
+            return repo.load_node(output)
+        why = "; ".join(map(str, status.reasons[:3]))
+        has_earlier = repo.storage.store.latest([output])
+        raise ExecutionError(
+            f"{output} {'failed' if status.state == 'failed' else 'is ' + status.state}: {why}.\n"
+            f"Update it with `%rivers run {output}`"
+            + (", or add --stale to load its earlier value." if has_earlier else ".")
+        )
+
+    def logs(self, name: object = None) -> None:
+        """All that an asset printed when it last ran, or else all that the last run printed."""
+        repo = self.pipeline.current()
+        storage, graph = repo.storage, repo.graph
+        if name is None:
+            runs, wanted = [run.run_id for run in storage.get_runs(1)], ""
+        else:
+            is_instance = (
+                isinstance(name, str)
+                and name.endswith("]")
+                and name.partition("[")[0] in graph.steps
+            )
+            wanted = str(name) if is_instance else graph.producer[outputs_named(graph, name)[0]].key
+            inner = (key for key, step in graph.steps.items() if step.parent == wanted)
+            runs = list({*filter(None, map(storage.store.last_run_of, (wanted, *inner)))})
+        prints = [
+            event
+            for run_id in runs
+            for event in storage.replay(run_id)
+            if isinstance(event, Printed)
+            and (
+                not wanted
+                or event.step == wanted
+                or event.step.startswith((f"{wanted}/", f"{wanted}["))
+            )
+        ]
+        heading = None
+        for event in sorted(prints, key=lambda event: event.step):
+            if heading != (heading := (event.step, event.hook)):
+                print(f"── {event.step}" + (f", hook {event.hook}" if event.hook else ""))
+            print(event.text, end="")
+        if not prints:
+            self._screen.show(reports.quiet_line("rivers · nothing was printed"))
+
+    def runs(self, run_id: str | None = None) -> None:
+        """Recent runs or, given the start of an id, that run as it was."""
+        storage = self.pipeline.storage
+        if run_id is None:
+            self._screen.show(reports.runs_report(storage.get_runs(_RUNS_LISTED)))
+            return
+        matches = storage.store.run_ids_from(run_id)
+        record = storage.get_run(run_id) or (
+            storage.get_run(matches[0]) if len(matches) == 1 else None
+        )
+        if record is None:
+            problem = "More than one run starts" if matches else "No run starts"
+            raise NodeNotFoundError(f"{problem} with {run_id!r}. List them with `%rivers runs`.")
+        self._screen.show(run_report(past_run(storage, record)))

@@ -1,0 +1,58 @@
+"""How rivers' own objects look when a cell ends with one."""
+
+from rivers import CodeRepository, Job, RunHandle, RunResult
+from rivers.definitions.record import name_of
+from rivers.planning.plan import outline
+from rivers_jupyter.notebook.running import Inputs
+from rivers_jupyter.render import graph, markup
+from rivers_jupyter.render.reports import Report, Statuses, quiet_line, status_report
+from rivers_jupyter.render.words import some
+from rivers_jupyter.widgets.screen import Screen
+
+
+def teach_reprs(screen: Screen) -> None:
+    screen.teach(RunResult, _result)
+    screen.teach(RunHandle, lambda handle: quiet_line(f"run {handle.run_id[:8]} · {handle.status}"))
+    screen.teach(Statuses, status_report)
+    screen.teach(
+        Inputs, lambda inputs: Report(repr(inputs), markup.page(markup.preformatted(repr(inputs))))
+    )
+    screen.teach(CodeRepository, _repository)
+    screen.teach(Job, _job)
+
+
+def _result(result: RunResult) -> Report:
+    rows = [
+        markup.row("failed", name, markup.escape(error), "")
+        for name, error in result.failed_assets[:20]
+    ]
+    for state, label, names in (
+        ("done", "ran", result.materialized_assets),
+        ("cached", "up to date", result.cached_assets),
+    ):
+        rows += [
+            markup.row(state, label, markup.escape(some(names, 12)), f"{len(names):,}")
+        ] * bool(names)
+    state, title = (
+        ("done", "The run succeeded") if result.success else ("failed", "The run did not succeed")
+    )
+    return Report(
+        repr(result), markup.card(markup.head(state, title, f"run {result.run_id[:8]}"), *rows)
+    )
+
+
+def _repository(repo: CodeRepository) -> Report:
+    """Showing a repository must not resolve it, so this draws its shape and no states."""
+    steps = {
+        key: step for key, step in repo.graph.steps.items() if key not in repo.graph.inner_only
+    }
+    picture = graph.picture(outline(repo.graph, steps), dict.fromkeys(steps, ("defined", "")))
+    title = f"{len(repo.assets):,} assets" + f" · jobs: {some(repo.jobs)}" * bool(repo.jobs)
+    return Report(repr(repo), markup.card(markup.head("defined", title), picture))
+
+
+def _job(job: Job) -> Report:
+    names = some(filter(None, map(name_of, job.assets)), 20)
+    return Report(
+        repr(job), markup.card(markup.row("defined", f"job {job.name}", markup.escape(names), ""))
+    )

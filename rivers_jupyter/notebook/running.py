@@ -1,0 +1,187 @@
+"""The commands that run steps."""
+
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from types import TracebackType
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from rivers import Executor, RunHandle, RunResult
+from rivers.definitions.executors import InProcess
+from rivers.definitions.jobs import Config
+from rivers.exceptions import ConfigurationError, ExecutionError
+from rivers.pickling.origins import is_installed
+from rivers.planning.graph import Graph
+from rivers.planning.plan import make_plan
+from rivers.planning.selection import outputs_named, select
+from rivers.reasons import Reason
+from rivers.repository import handle
+from rivers.repository.jobs import job_order
+from rivers.repository.launcher import Order
+from rivers.repository.rehearsal import Rehearsal
+from rivers.repository.status import Check
+from rivers_jupyter.notebook.pipeline import Pipeline
+from rivers_jupyter.notebook.registry import NotebookRepository
+from rivers_jupyter.notebook.settings import read_executor, read_workers, with_workers
+from rivers_jupyter.render.reports import Statuses, quiet_line, status_report
+from rivers_jupyter.render.text import failure_report
+from rivers_jupyter.widgets.live_run import LiveRun
+from rivers_jupyter.widgets.screen import Screen
+
+_MOST_UNFOLDED = 6
+
+
+class Inputs(dict[str, Any]):
+    """What a debugged step was given, by parameter."""
+
+
+def selected(graph: Graph, selection: Sequence[object]) -> list[str]:
+    """Terms such as `+name` and `group:G`, or classes. Nothing selects all."""
+    terms = [item for item in selection if isinstance(item, str)]
+    objects = (item for item in selection if not isinstance(item, str))
+    terms += [name for item in objects for name in outputs_named(graph, item)]
+    return select(graph, terms) if selection else graph.public
+
+
+class Running:
+    _shell: InteractiveShell
+    _screen: Screen
+    pipeline: Pipeline
+
+    def run(
+        self,
+        *selection: object,
+        force: bool = False,
+        dry_run: bool = False,
+        job: str | None = None,
+        config: Config | None = None,
+        executor: Executor | str | None = None,
+        workers: int | str | None = None,
+        background: bool = False,
+        raise_on_error: bool = True,
+    ) -> Any:
+        """Brings the selection up to date, with whatever upstream needs it.
+
+        Gives a `RunResult`, a `RunHandle` in the background, or statuses for a dry run.
+        """
+        repo = self.pipeline.current()
+        if job and selection:
+            raise ConfigurationError("A job has its own selection. Give --job or names, not both.")
+        if not repo.graph.steps:
+            raise ExecutionError("There are no assets yet. Define a class that inherits rs.Asset.")
+        order = (
+            job_order(repo.graph, repo.get_job(job))
+            if job
+            else Order(selected(repo.graph, selection), include_upstream=True)
+        )
+        chosen = read_executor(executor) if executor else order.executor or repo.default_executor
+        if workers and isinstance(chosen, InProcess):
+            raise ConfigurationError("In process there are no workers. Add --executor parallel.")
+        order = replace(
+            order,
+            only_stale=True,
+            force=force,
+            stop_on_failure=False,
+            config=config,
+            executor=with_workers(chosen, read_workers(workers)),
+            is_background=background,
+        )
+        if dry_run:
+            return self._dry_run(repo, order)
+        named = {repo.graph.producer[name].key for name in order.named or ()}
+        focus = named if selection and len(named) <= _MOST_UNFOLDED else ()
+        return self._carry_out(repo, order, focus, raise_on_error=raise_on_error)
+
+    def observe(self, *selection: object) -> Any:
+        """Observes the selected external assets, or all of them."""
+        repo = self.pipeline.current()
+        names = selected(repo.graph, selection)
+        observable = [n for n in names if n in repo.assets and repo.assets[n].observe_fn]
+        if not observable:
+            raise ConfigurationError(
+                "Nothing there can be observed. Give an rs.ExternalAsset an observe()."
+            )
+        return self._carry_out(
+            repo, Order(observable, stop_on_failure=False), (), raise_on_error=True
+        )
+
+    def _carry_out(
+        self,
+        repo: NotebookRepository,
+        order: Order,
+        focus: Collection[str],
+        *,
+        raise_on_error: bool,
+    ) -> RunResult | RunHandle:
+        run, live = repo.prepare(order), LiveRun(self._screen, repo.storage, focus)
+        if not order.config:
+            self.pipeline.hints.learn(run.reuse.judge.fingerprints)
+        if order.is_background:
+            self._screen.mark_shown(run.id)
+            return RunHandle(run, live, raise_on_error=raise_on_error)
+        with live as listener:
+            result, error = run.execute(listener)
+        if not result.success and raise_on_error:
+            raise ExecutionError(failure_report(live.view) or "The run was canceled.") from error
+        return result
+
+    def _dry_run(self, repo: NotebookRepository, order: Order) -> Any:
+        graph, outputs = repo.graph, order.outputs(repo.graph)
+        make_plan(graph, outputs, order.config)  # It refuses whatever the run would.
+        check = Check(graph, repo.storage.store, outputs, order.config, order.wish(graph))
+        statuses = Statuses()
+        for name, step in graph.producer.items():
+            if name in outputs and not step.parent and step.key not in check.survey.settled:
+                status = check.status(name)
+                why = "it is forced" if order.force else "it is observed first"
+                statuses[name] = replace(status, reasons=status.reasons or (Reason(why),))
+        title = f"Would run up to {len(statuses):,}" if statuses else "Nothing would run"
+        self._screen.show(status_report(statuses, title), statuses)
+        return statuses
+
+    def cancel(self) -> None:
+        """Stops the runs in the background. What has finished is kept."""
+        running = list(handle.active)
+        for run in running:
+            run.cancel()
+        news = (
+            f"canceling {len(running)} run{'s' * (len(running) > 1)}"
+            if running
+            else "nothing is running"
+        )
+        self._screen.show(quiet_line(f"rivers · {news}"))
+
+    def debug(
+        self, name: str, *, inputs: bool = False, config: Config | None = None
+    ) -> dict[str, Any]:
+        """Runs a step here on its stored inputs, and opens the debugger where it fails."""
+        repo = self.pipeline.current()
+        rehearsal = Rehearsal(repo.graph, repo.storage.store, name, config, repo.held.lease)
+        if inputs:
+            return rehearsal.inputs
+        try:
+            rehearsal.call()
+        except Exception as error:
+            print(f"{rehearsal.key} failed with {type(error).__name__}: {error}", file=sys.stderr)
+            debugger = self._shell.InteractiveTB.debugger_cls()
+            debugger.reset()
+            debugger.interaction(None, users_part(error.__traceback__))
+        else:
+            self._screen.show(quiet_line(f"rivers · {rehearsal.key} ran here without error"))
+        self._screen.mark_shown(given := Inputs(rehearsal.inputs))
+        return given
+
+
+def users_part(trace: TracebackType | None) -> TracebackType | None:
+    """From the first frame that the user wrote to the last, so the debugger opens on their line."""
+    frames = []
+    while trace:
+        frames.append(trace)
+        trace = trace.tb_next
+    own = [frame for frame in frames[1:] if not is_installed(frame.tb_frame.f_code.co_filename)]
+    if not own:
+        return frames[0] if frames else None
+    own[-1].tb_next = None
+    return own[0]

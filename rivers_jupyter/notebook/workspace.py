@@ -1,0 +1,62 @@
+"""The Python face of the magics: each is a thin call to the method of the same name."""
+
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from rivers import CodeRepository
+from rivers.exceptions import ConfigurationError, ExecutionError
+from rivers.history.eviction import evict
+from rivers_jupyter.notebook.inspecting import Inspecting
+from rivers_jupyter.notebook.pipeline import Pipeline
+from rivers_jupyter.notebook.running import Running
+from rivers_jupyter.render.reports import quiet_line, settings_report
+from rivers_jupyter.render.words import size
+from rivers_jupyter.widgets.screen import Screen
+
+
+class Workspace(Running, Inspecting):
+    def __init__(self, shell: InteractiveShell, screen: Screen) -> None:
+        self._shell, self._screen = shell, screen
+        self.pipeline = Pipeline(shell.user_ns, screen)
+
+    @property
+    def repo(self) -> CodeRepository:
+        """The notebook's definitions as they are now, on the notebook's storage."""
+        return self.pipeline.current()
+
+    def register(self, *items: object) -> None:
+        """Adds classes, lists, modules or a repository: the objects, or their variables' names."""
+        self.pipeline.registry.scanner.scan(cell_succeeded=True)
+        for item in items:
+            self.pipeline.registry.register(item)
+        self.pipeline.refresh(set())
+
+    def unregister(self, *items: object) -> None:
+        """Takes them out, even if their cells are run again, until they are registered by name."""
+        self.pipeline.current()
+        for item in items:
+            self.pipeline.registry.unregister(item, self.pipeline.contents.origins)
+        self.pipeline.refresh(set())
+
+    def config(self, **changes: Any) -> None:
+        """Changes settings or, given none, shows them."""
+        pipeline = self.pipeline
+        if changes:
+            pipeline.settings = pipeline.settings.changed(changes, self._shell.user_ns)
+            pipeline.refresh(set())
+        else:
+            self._screen.show(settings_report(pipeline.settings.described()))
+
+    def clean(self, *, everything: bool = False, yes: bool = False) -> None:
+        """Frees superseded values or, with `everything`, this pipeline's current ones too."""
+        store = self.pipeline.storage.store
+        if everything and not yes:
+            raise ConfigurationError(
+                f"This would delete every stored value of the pipeline {store.pipeline!r}. "
+                "Add --yes to go ahead."
+            )
+        freed = evict(store, 0, files_only=False, forget_current=everything)
+        if freed is None:
+            raise ExecutionError("A run is using this store. Wait for it, or `%rivers cancel`.")
+        self._screen.show(quiet_line(f"rivers · freed {size(freed)}"))

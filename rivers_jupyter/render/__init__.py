@@ -1,0 +1,1 @@
+"""View state as SVG, HTML and text. Whatever users wrote is escaped here."""

@@ -1,0 +1,121 @@
+"""The answers of `status`, `why`, `show` and `runs`, each as HTML and as text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from rivers.history.records import RunRecord
+from rivers.reasons import CodeChanged, Status
+from rivers_jupyter.render import markup
+from rivers_jupyter.render.markup import escape, prose
+from rivers_jupyter.render.run import step_row
+from rivers_jupyter.render.text import step_text
+from rivers_jupyter.render.words import GLYPHS, RUN_STATES, age, duration, some
+from rivers_jupyter.views.run import StepView
+
+_WORST_FIRST = ("failed", "stale", "missing", "snapshot", "fresh")
+_MOST_ROWS = 200
+
+
+class Report(NamedTuple):
+    text: str
+    html: str
+
+
+class Statuses(dict[str, Status]):
+    """By asset name."""
+
+
+def problem_report(text: str) -> Report:
+    body = f'<div class="rv-line">{markup.glyph("failed")}<span>{prose(text)}</span></div>'
+    return Report(text, markup.card(body))
+
+
+def settings_report(settings: Mapping[str, str]) -> Report:
+    text = "\n".join(f"{key:14} {value}" for key, value in settings.items())
+    return Report(text, markup.page(markup.preformatted(text)))
+
+
+def quiet_line(text: str) -> Report:
+    # Styled in place: this follows many cells, and a stylesheet with each would bloat the file.
+    style = "font:12px var(--jp-ui-font-family,sans-serif);opacity:.65"
+    return Report(text, f'<div class="mathjax_ignore" style="{style}">{escape(text)}</div>')
+
+
+def state_words(status: Status) -> str:
+    return f"{status.state}, as of {age(status.as_of)}" if status.as_of else status.state
+
+
+def tally(statuses: Mapping[str, Status]) -> tuple[str, str]:
+    """The worst state, and a line that counts each."""
+    counts = Counter(status.state for status in statuses.values())
+    present = [state for state in _WORST_FIRST if state in counts]
+    line = " · ".join(f"{counts[state]:,} {state}" for state in present)  # type: ignore[index]
+    return (present[0], line) if present else ("missing", "no assets")
+
+
+def status_report(statuses: Mapping[str, Status], title: str = "") -> Report:
+    worst, counted = tally(statuses)
+    kept = set(sorted(statuses, key=lambda n: _WORST_FIRST.index(statuses[n].state))[:_MOST_ROWS])
+    lines, rows = [], []
+    width = max(map(len, kept), default=0)
+    for name, status in statuses.items():
+        if name in kept:
+            why = "; ".join(map(str, status.reasons[:3])) + "; …" * (len(status.reasons) > 3)
+            lines.append(
+                f"{GLYPHS[status.state]} {name:{width}}  {state_words(status)}  {why}".rstrip()
+            )
+            rows.append(markup.row(status.state, name, prose(why), state_words(status)))
+    aside = f"the {_MOST_ROWS} least fresh are listed" if len(statuses) > _MOST_ROWS else ""
+    text = "\n".join([*lines, title or counted])
+    return Report(text, markup.card(markup.head(worst, title or counted, aside), *rows))
+
+
+def why_report(name: str, status: Status) -> Report:
+    title = f"{name} is {state_words(status)}" if status.state != "failed" else f"{name} failed"
+    lines, parts = [title], []
+    for reason in status.reasons or ["nothing that it depends on has changed"]:
+        lines.append(f"  {reason}")
+        parts.append(f"<div>{prose(reason)}</div>")
+        if isinstance(reason, CodeChanged) and reason.diff:
+            lines += [f"    {line}" for line in reason.diff.splitlines()]
+            styles = {"+": "rv-added", "-": "rv-removed"}
+            diff = "\n".join(
+                f'<span class="{styles.get(line[:1], "rv-faint")}">{escape(line)}</span>'
+                for line in reason.diff.splitlines()
+            )
+            parts.append(f'<pre class="rv-text">{diff}</pre>')
+    body = f'<div class="rv-body">{"".join(parts)}</div>'
+    return Report("\n".join(lines), markup.card(markup.head(status.state, title), body))
+
+
+def show_report(name: str, status: Status, step: StepView | None) -> Report:
+    why = "; ".join(map(str, status.reasons[:3]))
+    title = f"{name} is {state_words(status)}"
+    html = markup.head(
+        status.state, title, f"made {age(step.ended)}" if step and step.ended else ""
+    )
+    html += f'<div class="rv-body">{prose(why)}</div>' * bool(why)
+    text = "\n".join(filter(None, [title, why, step_text(step) if step else ""]))
+    return Report(text, markup.card(html, step_row(step, is_open=True) if step else ""))
+
+
+def runs_report(runs: Sequence[RunRecord]) -> Report:
+    lines, rows = [], []
+    for run in runs:
+        state, what = (
+            RUN_STATES[run.status],
+            f"job {run.job_name}" if run.job_name else some(run.node_names),
+        )
+        when = f"{datetime.fromtimestamp(run.start_time / 1e9):%Y-%m-%d %H:%M:%S}"
+        took = duration((run.end_time - run.start_time) / 1e9) if run.end_time else "running"
+        aside = f"{when} · {took}"
+        lines.append(f"{GLYPHS[state]} {run.run_id[:8]}  {run.status:8}  {aside}  {what}")
+        rows.append(markup.row(state, run.run_id[:8], escape(what), aside))
+    title = "Recent runs" if runs else "No runs yet"
+    state = RUN_STATES[runs[0].status] if runs else "missing"
+    return Report(
+        "\n".join(lines) or title,
+        markup.card(markup.head(state, title, "%rivers runs ID draws one"), *rows),
+    )

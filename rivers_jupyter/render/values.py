@@ -1,0 +1,105 @@
+"""Previews, metadata and captured output as HTML."""
+
+from datetime import datetime
+from typing import Any
+
+from rivers.events import AssetEvent, Displayed, Preview, Table
+from rivers_jupyter.render.markup import escape, faint, preformatted
+from rivers_jupyter.render.words import duration, size
+from rivers_jupyter.views.output import Output, TextBlock
+
+GIST_LENGTH = 90
+_LINES_IN_SIGHT, _LONGEST_FACT = 10, 2000
+
+
+def is_rich(preview: Preview) -> bool:
+    return "table" in preview or "image" in preview or "html" in preview
+
+
+def preview_html(preview: Preview) -> str:
+    if "table" in preview:
+        return _table(preview["table"])
+    if "image" in preview:
+        return f'<img alt="{escape(preview["text"])}" src="{escape(preview["image"])}">'
+    if "html" in preview:
+        # A value's own HTML gets no scripts, no network, and no way to restyle the notebook.
+        policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+        head = f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        document = f"{head}<body style='font:13px system-ui,sans-serif'>{preview['html']}"
+        attributes = f'title="{escape(preview["type"])}" srcdoc="{escape(document)}"'
+        return f'<iframe sandbox="" {attributes}></iframe>'
+    return preformatted(preview["text"])
+
+
+def _table(table: Table) -> str:
+    named = zip(table["columns"], table["types"], strict=True)
+    header = "".join(
+        f"<th>{escape(name)} <small>{escape(kind)}</small></th>" for name, kind in named
+    )
+    rows = "".join(
+        f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in table["rows"]
+    )
+    left = table["shape"][0] - len(table["rows"])
+    more = faint(f"and {left:,} more rows") if left > 0 else ""
+    content = f"<thead><tr>{header}</tr></thead><tbody>{rows}</tbody>"
+    return f'<table class="rv-table">{content}</table>{more}'
+
+
+def fact_text(fact: dict[str, Any]) -> str:
+    value = fact["value"]
+    match fact["kind"]:
+        case "Bytes":
+            return size(value)
+        case "Duration":
+            return duration(value)
+        case "Percentage":
+            return f"{value:.1%}"
+        case "Timestamp" if 0 <= value < 1e11:
+            return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M:%S}"
+        case "List":
+            return ", ".join(map(fact_text, value))
+        case "DateRange":
+            return " to ".join(value)
+        case "Schema":
+            return ", ".join(f"{name}: {kind}" for name, kind in value.items())
+    return str(value)[:_LONGEST_FACT]
+
+
+def result_html(result: AssetEvent) -> str:
+    """Whatever there is to say beyond the one-line gist."""
+    preview, parts = result.preview, []
+    if preview and (is_rich(preview) or len(preview["text"]) > GIST_LENGTH):
+        parts.append(preview_html(preview))
+    facts = "".join(
+        f'<tr><td class="rv-faint">{escape(key)}</td><td>{preformatted(fact_text(fact))}</td></tr>'
+        for key, fact in result.metadata.items()
+    )
+    return "".join(parts) + (facts and f'<table class="rv-table">{facts}</table>')
+
+
+def output_html(output: Output, step: str, *, is_earlier: bool = False) -> str:
+    parts = [faint(f"Earlier output is in `%rivers logs {step}`.")] * bool(output.dropped)
+    for block in output.blocks:
+        content = (
+            preview_html(block.preview) if isinstance(block, Displayed) else _text(block, step)
+        )
+        tags = ["earlier"] * is_earlier + ([f"hook {block.hook}"] if block.hook else [])
+        labels = "".join(f'<span class="rv-tag">{escape(tag)}</span> ' for tag in tags)
+        parts.append(
+            f'<div class="rv-said{" rv-earlier" * is_earlier}">{labels}<div>{content}</div></div>'
+        )
+    return "".join(parts)
+
+
+def _text(block: TextBlock, step: str) -> str:
+    lines, style = block.tail, f"rv-{block.stream}"
+    before, last = (
+        lines[:-_LINES_IN_SIGHT],
+        preformatted("\n".join(lines[-_LINES_IN_SIGHT:]), style),
+    )
+    if not before:
+        return last
+    rest = faint(f"The full log is in `%rivers logs {step}`.") if block.dropped else ""
+    earlier = preformatted("\n".join(before), style)
+    label = f"… {len(before) + block.dropped:,} earlier lines"
+    return f'<details><summary class="rv-faint">{label}</summary>{rest}{earlier}</details>{last}'

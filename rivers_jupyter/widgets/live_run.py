@@ -1,0 +1,87 @@
+"""Shows a run as it goes, and leaves a static copy in its place.
+
+A saved widget reopens as "model not found", while static HTML survives saving, reopening and
+conversion. So the widget lives only as long as the run.
+"""
+
+import threading
+import traceback
+from collections import deque
+from collections.abc import Collection
+from typing import Any
+
+from IPython.display import display
+
+from rivers import events
+from rivers.engine.stream import Listener
+from rivers.history.storage import Storage
+from rivers.steps.scope import THREAD_PREFIX
+from rivers_jupyter.render import graph
+from rivers_jupyter.render import run as render
+from rivers_jupyter.render.reports import Report
+from rivers_jupyter.render.text import run_text
+from rivers_jupyter.views.run import RunView
+from rivers_jupyter.widgets.screen import Screen, bundle
+
+# The Jupyter server drops output above 1,000 messages a second.
+_FRAME_SECONDS = 0.1
+
+
+def run_report(view: RunView, focus: Collection[str] = ()) -> Report:
+    return Report(run_text(view), render.run_html(view, focus))
+
+
+class LiveRun:
+    def __init__(self, screen: Screen, storage: Storage, focus: Collection[str] = ()) -> None:
+        self.view = RunView(storage.replay)
+        self._screen, self._focus = screen, focus
+        self._events: deque[events.Event] = deque()
+        self._is_over = threading.Event()
+        self._painter = threading.Thread(
+            target=self._keep_painting, name=f"{THREAD_PREFIX}view", daemon=True
+        )
+        self._widget: Any = None
+        self._handle: Any = None
+
+    def __enter__(self) -> Listener:
+        if self._screen.has_browser:
+            from rivers_jupyter.widgets.run_widget import RunWidget
+
+            self._widget = RunWidget(header=render.header(self.view))
+            live = self._widget._repr_mimebundle_()[0] | {"text/plain": "Running…"}
+            self._handle = display(live, raw=True, display_id=True)
+            self._painter.start()
+        return self._events.append
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over.set()
+        try:
+            if self._widget:
+                self._painter.join()
+            self._catch_up()
+            if self._handle:
+                self._handle.update(bundle(run_report(self.view, self._focus)), raw=True)
+            else:
+                print(run_text(self.view))
+        except Exception:  # A failing view never fails a run.
+            traceback.print_exc()
+        finally:
+            if self._widget:
+                self._widget.close()
+            if self.view.start:
+                self._screen.mark_shown(self.view.start.run_id)
+
+    def _catch_up(self) -> None:
+        for _ in range(len(self._events)):
+            self.view.apply(self._events.popleft())
+
+    def _keep_painting(self) -> None:
+        view, widget = self.view, self._widget
+        while not self._is_over.wait(_FRAME_SECONDS * (1 + len(view.steps) / 200)):
+            self._catch_up()
+            with widget.hold_sync():
+                widget.header, widget.rows = render.header(view), render.rows(view, self._focus)
+                if view.start and graph.is_drawable(view.start.steps):
+                    widget.states = render.states(view)
+            if view.start and widget.states and not widget.graph:
+                widget.graph = graph.svg(view.start.steps, widget.states)

@@ -1,0 +1,82 @@
+"""The notebook's output area, or a terminal."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
+
+from rivers.events import Preview
+from rivers.steps.scope import Scope
+from rivers_jupyter.render.reports import Report
+
+_LARGEST_DISPLAY = 1_500_000
+
+
+def bundle(report: Report) -> dict[str, Any]:
+    return {"text/plain": report.text.encode(errors="replace").decode(), "text/html": report.html}
+
+
+class Screen:
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell = shell
+        self.has_browser = hasattr(shell, "kernel")
+        self._shown: list[object] = []
+        self._types: list[type] = []
+        self._publish = shell.display_pub.publish
+
+    def open(self) -> None:
+        vars(self._shell.display_pub)["publish"] = self._publish_or_capture
+
+    def show(self, report: Report, standing_for: object = None) -> None:
+        display(bundle(report), raw=True)
+        self.mark_shown(standing_for)
+
+    def mark_shown(self, value: object) -> None:
+        """If the cell ends with this value, or with this run id's result, it is not repeated."""
+        self._shown.append(value)
+
+    def new_cell(self) -> None:
+        self._shown.clear()
+
+    def teach(self, kind: type, describe: Callable[[Any], Report]) -> None:
+        def show(value: object) -> None:
+            run_id = getattr(value, "run_id", "")
+            was_shown = any(
+                seen is value or (isinstance(seen, str) and seen == run_id) for seen in self._shown
+            )
+            if not (was_shown and self._shell.displayhook.is_active):
+                display(bundle(describe(value)), raw=True)
+
+        self._types.append(kind)
+        self._formatter.for_type(kind, show)
+
+    @property
+    def _formatter(self) -> Any:
+        formatters: Any = self._shell.display_formatter
+        return formatters.ipython_display_formatter
+
+    def close(self) -> None:
+        vars(self._shell.display_pub).pop("publish", None)
+        for kind in self._types:
+            self._formatter.pop(kind, None)
+
+    def _publish_or_capture(self, data: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        """What a hook or an in-process step displays goes under its name, like a worker's."""
+        scope = Scope.current()
+        if scope is None or any("widget" in kind for kind in data) or kwargs.get("transient"):
+            self._publish(data, *args, **kwargs)
+        else:
+            scope.show(_as_preview(data))
+
+
+def _as_preview(data: dict[str, Any]) -> Preview:
+    data = {kind: form for kind, form in data.items() if len(form) <= _LARGEST_DISPLAY}
+    preview = Preview(type="display", text=data.get("text/markdown") or data.get("text/plain", ""))
+    for kind in ("image/png", "image/jpeg", "image/svg+xml"):
+        if image := data.get(kind):
+            raw = image.encode() if kind.endswith("xml") else image
+            text = base64.b64encode(raw).decode() if isinstance(raw, bytes) else raw.strip()
+            return preview | {"image": f"data:{kind};base64,{text}"}
+    return preview | {"html": data["text/html"]} if "text/html" in data else preview

@@ -1,0 +1,1 @@
+"""Real kernels and a real JupyterLab for the tests to drive."""
