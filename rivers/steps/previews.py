@@ -34,7 +34,7 @@ def preview(value: Any) -> Preview:
             return Preview(type=name, text=brief(value))
         if table := _table(value):
             shape = " × ".join(f"{length:,}" for length in table["shape"])
-            return Preview(type=name, text=f"{name}, {shape}", table=table)
+            return Preview(type=name, text=f"{name} of {shape}", table=table)
         if image := _image(value):
             return Preview(type=name, text=name, image=image)
         if isinstance(markdown := _rich(value, "_repr_markdown_"), str) and not hasattr(

@@ -16,7 +16,7 @@ from rivers import events
 from rivers.engine.stream import Listener
 from rivers.history.storage import Storage
 from rivers.steps.scope import THREAD_PREFIX
-from rivers_jupyter.render import graph
+from rivers_jupyter.render import graph, markup
 from rivers_jupyter.render import run as render
 from rivers_jupyter.render.reports import Report
 from rivers_jupyter.render.text import run_text
@@ -45,18 +45,15 @@ class LiveRun:
 
     def __enter__(self) -> Listener:
         if self._screen.has_browser:
-            from rivers_jupyter.widgets.run_widget import RunWidget
-
-            self._widget = RunWidget(header=render.header(self.view))
-            live = self._widget._repr_mimebundle_()[0] | {"text/plain": "Running…"}
-            self._handle = display(live, raw=True, display_id=True)
+            waiting = Report("Running…", markup.card(markup.head("running", "Running…")))
+            self._handle = display(bundle(waiting), raw=True, display_id=True)
             self._painter.start()
         return self._events.append
 
     def __exit__(self, *_: object) -> None:
         self._is_over.set()
         try:
-            if self._widget:
+            if self._handle:
                 self._painter.join()
             self._catch_up()
             if self._handle:
@@ -76,12 +73,30 @@ class LiveRun:
             self.view.apply(self._events.popleft())
 
     def _keep_painting(self) -> None:
-        view, widget = self.view, self._widget
+        """A run that is over within a frame needs no widget at all."""
+        view = self.view
         while not self._is_over.wait(_FRAME_SECONDS * (1 + len(view.steps) / 200)):
             self._catch_up()
-            with widget.hold_sync():
-                widget.header, widget.rows = render.header(view), render.rows(view, self._focus)
-                if view.start and graph.is_drawable(view.start.steps):
-                    widget.states = render.states(view)
-            if view.start and widget.states and not widget.graph:
-                widget.graph = graph.svg(view.start.steps, widget.states)
+            if view.start is None:
+                continue
+            is_drawn = graph.is_drawable(view.start.steps)
+            frame: dict[str, Any] = {
+                "header": render.header(view),
+                "rows": render.rows(view, self._focus),
+                "states": render.states(view) if is_drawn else {},
+            }
+            if self._widget is None:
+                self._open_widget(frame)
+                if is_drawn:
+                    self._widget.graph = graph.svg(view.start.steps, frame["states"])
+            with self._widget.hold_sync():
+                for trait, value in frame.items():
+                    setattr(self._widget, trait, value)
+
+    def _open_widget(self, frame: dict[str, Any]) -> None:
+        from rivers_jupyter.widgets.run_widget import RunWidget
+
+        self._widget = RunWidget(**frame)
+        self._handle.update(
+            self._widget._repr_mimebundle_()[0] | {"text/plain": "Running…"}, raw=True
+        )

@@ -22,7 +22,7 @@ class Screen:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self.has_browser = hasattr(shell, "kernel")
-        self._shown: list[object] = []
+        self._shown: dict[object, object] = {}
         self._types: list[type] = []
         self._publish = shell.display_pub.publish
 
@@ -35,18 +35,15 @@ class Screen:
 
     def mark_shown(self, value: object) -> None:
         """If the cell ends with this value, or with this run id's result, it is not repeated."""
-        self._shown.append(value)
+        self._shown[value if isinstance(value, str) else id(value)] = value
 
     def new_cell(self) -> None:
         self._shown.clear()
 
     def teach(self, kind: type, describe: Callable[[Any], Report]) -> None:
         def show(value: object) -> None:
-            run_id = getattr(value, "run_id", "")
-            was_shown = any(
-                seen is value or (isinstance(seen, str) and seen == run_id) for seen in self._shown
-            )
-            if not (was_shown and self._shell.displayhook.is_active):
+            run_id = getattr(value, "run_id", None)
+            if self._shown.pop(run_id or id(value), None) is None:
                 display(bundle(describe(value)), raw=True)
 
         self._types.append(kind)

@@ -25,6 +25,9 @@ def serving(folder):
     overrides = home / "config" / "lab" / "user-settings" / "@jupyterlab" / "notebook-extension"
     overrides.mkdir(parents=True)
     (overrides / "tracker.jupyterlab-settings").write_text(json.dumps({"windowingMode": "none"}))
+    quiet = overrides.with_name("apputils-extension")
+    quiet.mkdir()
+    (quiet / "notification.jupyterlab-settings").write_text(json.dumps({"fetchNews": "false"}))
     places = {
         f"JUPYTER_{kind.upper()}_DIR": str(home / kind) for kind in ("config", "data", "runtime")
     }
