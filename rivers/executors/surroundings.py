@@ -9,16 +9,17 @@ import warnings
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from rivers.steps.watching import THREAD_VARIABLES
 from rivers.pickling.origins import Origin, origin_of
 
 _BACKEND = "module://rivers.executors.figure_backend"
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Surroundings(NamedTuple):
     directory: str
     environment: dict[str, str]
     path: list[str]
+    dont_write_bytecode: bool
     log_levels: dict[str, int]
     warning_filters: list[tuple[Any, ...]]
     threads: int
@@ -27,12 +28,13 @@ class Surroundings(NamedTuple):
     @classmethod
     def here(cls, threads: int) -> "Surroundings":
         loggers = {"root": logging.root, **logging.root.manager.loggerDict}
-        environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | dict(os.environ)
+        environment = dict.fromkeys(THREAD_VARIABLES, str(threads)) | dict(os.environ)
         return cls(
             str(Path.cwd()),
             # A worker has no screen, and no kernel for the inline backend to draw in.
             environment | {"MPLBACKEND": _BACKEND},
             list(sys.path),
+            sys.dont_write_bytecode,
             {name: level for name, log in loggers.items() if (level := getattr(log, "level", 0))},
             [
                 (action, message, (category.__module__, category.__name__), module, line)
@@ -67,13 +69,14 @@ class Restorer:
         self._environment: object = None
         self._filters = len(sys.modules), self._known_filters()
         importlib.invalidate_caches()
+        sys.dont_write_bytecode = surroundings.dont_write_bytecode
         for name in earlier._wanted.log_levels if earlier else ():
             logging.getLogger(name).setLevel(logging.NOTSET)
         for name, level in surroundings.log_levels.items():
             logging.getLogger(name).setLevel(level)
         Restorer.figure_style = surroundings.figure_style
         threads = surroundings.threads
-        is_ours = all(surroundings.environment[name] == str(threads) for name in _THREAD_VARIABLES)
+        is_ours = all(surroundings.environment[name] == str(threads) for name in THREAD_VARIABLES)
         if (
             is_ours
             and "numpy" in sys.modules

@@ -110,6 +110,7 @@ class _Describer(pickle.Pickler):
         if issubclass(kind, _LOCKS):
             return ("lock",)
         if name := singleton_name(obj):
+            facts.libraries.add(name[0].partition(".")[0])
             return name
         if issubclass(kind, io.IOBase) and kind not in (io.BytesIO, io.StringIO):
             raise pickle.PicklingError("it is an open file")

@@ -63,7 +63,13 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is FunctionType or kind is LruCache or issubclass(kind, type):
             origin = origin_of(obj)
             if origin is Origin.LIBRARY:
-                return NotImplemented
+                # pickle cannot find the function inside a classmethod, which pydantic holds.
+                is_method = kind is FunctionType and "." in obj.__qualname__
+                return (
+                    (rebuild.named, (obj.__module__, obj.__qualname__))
+                    if is_method
+                    else NotImplemented
+                )
             if obj.__module__ == "builtins" and issubclass(kind, type):
                 return super().reducer_override(obj)
             return self.reduce_code(obj, origin)

@@ -26,6 +26,7 @@ class Contacts:
         """By absolute path: how it was used, its signature before that, and if it was relative."""
         self._probes: dict[tuple[str, str], Probe] = {}
         self._handled: set[str] = set()
+        self._created: set[str] = set()
         self._unchecked = dict.fromkeys(foresight.unchecked)
         self.readers_seen: set[str] = set()
         self.mode: Literal["verb", "handler", "off"] = "off"
@@ -53,6 +54,17 @@ class Contacts:
                 return
             self._files[absolute] = set(), file_signature(absolute), not Path(path).is_absolute()
         self._files[absolute][0].add(use)
+
+    def creates(self, path: str) -> None:
+        """Nothing in a folder or a temporary file that the step itself makes is an input."""
+        if not os.path.lexists(path):
+            self._created.add(os.path.abspath(path))
+
+    def _is_created(self, path: str) -> bool:
+        place = Path(os.path.abspath(path))
+        return bool(self._created) and not self._created.isdisjoint(
+            map(str, (place, *place.parents))
+        )
 
     def native(self, text: str, use: Use = "either") -> None:
         """A path, a folder, a pattern or a URL that native code was given."""
@@ -96,32 +108,38 @@ class Contacts:
             if name not in self.readers_seen:
                 reason = f"it may read through {library}'s {name}, and no path was seen"
                 self._unchecked[reason] = None
-        probes, own = [], set()
+        probes: list[Probe] = []
+        own: set[str] = set()
         for absolute, (uses, before, was_relative) in self._files.items():
-            path = os.path.relpath(absolute, self._home) if was_relative else absolute
-            path = path if os.getcwd() == self._home else absolute
+            is_here = was_relative and os.getcwd() == self._home
+            path = os.path.relpath(absolute) if is_here else absolute
             has_changed = file_signature(absolute) != before
             if "append" in uses and uses <= {"append", "either"}:
-                own.add(absolute)
                 is_sink |= absolute in self._handled
             elif uses & {"write", "append"} or (has_changed and uses != {"read"}):
-                own.add(absolute)
                 is_shared = "database" in uses and (
                     absolute in self._handled or (is_sink and not self._foresight.queries)
                 )
                 # Others write to the same database, and must not make this write happen again.
                 written = probe("exists" if is_shared else "wrote", path)
-                if written.digest != ABSENT:
-                    probes.append(written)
-                    is_restorable = False
-            elif has_changed:
-                probes.append(Probe("read", path, "changed while it was read"))
-            elif absolute not in self._handled:
-                probes.append(probe("read", path))
+                probes += [written] * (written.digest != ABSENT)
+                is_restorable &= written.digest == ABSENT
+            else:
+                if not (
+                    absolute in self._handled
+                    or self._is_created(absolute)
+                    or os.path.isdir(absolute)
+                ):
+                    probes.append(
+                        Probe("read", path, "unsteady") if has_changed else probe("read", path)
+                    )
+                continue
+            own.update(map(str, (absolute, *Path(absolute).parents)))
         for seen in self._probes.values():
-            is_own = seen.kind in ("exists", "stat") and any(
-                f"{path}{os.sep}".startswith(os.path.abspath(seen.subject) + os.sep) for path in own
-            )
-            if not is_own:
+            # A step that looks for a file and then makes it has answered its own question.
+            is_own = seen.kind in ("exists", "stat") and os.path.abspath(seen.subject) in own
+            if seen.kind in ("variable", "directory") or not (
+                is_own or self._is_created(seen.subject)
+            ):
                 probes.append(seen)
         return Evidence(probes, [*self._unchecked], is_sink, is_restorable and not is_sink)

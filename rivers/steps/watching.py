@@ -29,6 +29,10 @@ _HOUSEKEEPING = {
 }
 _HOUSEKEEPING |= {"importlib._bootstrap", "_frozen_importlib", "threadpoolctl", "zoneinfo"}
 _HOUSEKEEPING |= {"joblib.externals.loky.backend.context", "matplotlib.font_manager"}
+_PLAIN_ACCESS = _GLOBBERS | {"os", "posixpath", "ntpath", "genericpath", "collections.abc"}
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# A worker sets these for itself, so they would never match the caller's.
+_WORKERS_OWN = {*THREAD_VARIABLES, "MPLBACKEND"}
 _PRESENCE = {"exists", "isfile", "isdir", "is_file", "is_dir"}
 
 
@@ -60,15 +64,15 @@ def _callers(frame: FrameType | None) -> Iterator[tuple[str, FrameType]]:
 
 
 def _is_the_users_own(frame: FrameType | None) -> bool:
-    """Whether the user's code asked, with no more than the standard library between."""
-    modules = [module for module, _ in _callers(frame)]
-    return _HOUSEKEEPING.isdisjoint(modules) and all(
-        module.partition(".")[0] in sys.stdlib_module_names for module in modules
-    )
+    """Libraries look at many variables and paths that say nothing about a step's data."""
+    return all(module in _PLAIN_ACCESS for module, _ in _callers(frame))
 
 
 @noting
 def _audited(contacts: Contacts, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    if event in _CREATIONS:
+        contacts.creates(os.fsdecode(arguments[0]))
+        return
     outer: FrameType | None = frame
     while outer and outer.f_code.co_name != "run_step":
         if outer.f_globals.get("__name__") in _HOUSEKEEPING:
@@ -113,7 +117,16 @@ def _use(flags: int) -> Use:
 
 _NETWORK = {"socket.connect", "socket.sendto", "socket.getaddrinfo", "http.client.send"}
 _PROGRAMS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork"}
-_EVENTS = {"open", "os.rename", "os.listdir", "os.scandir", "glob.glob/2", "sqlite3.connect"}
+_CREATIONS = {"os.mkdir", "tempfile.mkstemp"}
+_EVENTS = {
+    *_CREATIONS,
+    "open",
+    "os.rename",
+    "os.listdir",
+    "os.scandir",
+    "glob.glob/2",
+    "sqlite3.connect",
+}
 _EVENTS |= {"pathlib.Path.glob", "pathlib.Path.rglob", "rivers.wrote", *_NETWORK, *_PROGRAMS}
 
 
@@ -130,7 +143,7 @@ def _add_audit_hook() -> None:
 
 @noting
 def _read_variable(contacts: Contacts, name: object, frame: FrameType) -> None:
-    if isinstance(name, str | bytes) and _is_the_users_own(frame):
+    if isinstance(name, str | bytes) and name not in _WORKERS_OWN and _is_the_users_own(frame):
         contacts.look("variable", os.fsdecode(name))
 
 

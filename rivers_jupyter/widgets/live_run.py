@@ -88,10 +88,19 @@ class LiveRun:
             if self._widget is None:
                 self._open_widget(frame)
                 if is_drawn:
-                    self._widget.graph = graph.svg(view.start.steps, frame["states"])
+                    # A layout can take a second, and the rows need not wait for it.
+                    job = view.start.steps, frame["states"]
+                    threading.Thread(
+                        target=self._draw, args=job, name=f"{THREAD_PREFIX}layout", daemon=True
+                    ).start()
             with self._widget.hold_sync():
                 for trait, value in frame.items():
                     setattr(self._widget, trait, value)
+
+    def _draw(self, steps: list[events.StepInfo], states: graph.States) -> None:
+        drawing = graph.svg(steps, states)
+        if not self._is_over.is_set():
+            self._widget.graph = drawing
 
     def _open_widget(self, frame: dict[str, Any]) -> None:
         from rivers_jupyter.widgets.run_widget import RunWidget

@@ -46,7 +46,7 @@ class Cell:
     @property
     def live_text(self):
         """All that has been sent to this cell's widget so far."""
-        return "".join(str(m["content"]) for m in self.messages if m["msg_type"] == "comm_msg")
+        return "".join(str(m["content"]) for m in self.messages if m["msg_type"].startswith("comm"))
 
 
 class Kernel:

@@ -42,5 +42,7 @@ IN_A_CELL = """
 import os, time
 def signal(name): open(f"{name}.signal", "w").close()
 def wait_for(name):
-    while not os.path.exists(f"{name}.signal"): time.sleep(0.005)
+    while not was_signalled(name): time.sleep(0.005)
+# os.path.exists would make the signal an input of the step.
+def was_signalled(name): return os.access(f"{name}.signal", os.F_OK)
 """

@@ -1,0 +1,227 @@
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from support.signals import calls, count_call
+
+LIBRARIES = """
+import duckdb, functools, glob, sqlite3, numpy as np, pandas as pd, polars as pl
+import pyarrow.csv, pyarrow.dataset, pyarrow.parquet as pq
+from concurrent.futures import ThreadPoolExecutor
+from polars import read_csv
+def at(kind): return f"{'data'}/{'t' * 2}." + kind
+"""
+
+
+def write_data(number):
+    Path("data").mkdir(exist_ok=True)
+    frame = pd.DataFrame({"n": [number]})
+    frame.to_csv("data/tt.csv", index=False)
+    frame.to_parquet("data/tt.parquet")
+    Path("parts").mkdir(exist_ok=True)
+    frame.to_parquet("parts/one.parquet")
+    np.save("data/tt.npy", frame.n)
+    with closing(sqlite3.connect("data/tt.db")) as connection:
+        frame.to_sql("t", connection, if_exists="replace")
+    with duckdb.connect("data/tt.duck") as connection:
+        connection.execute("CREATE OR REPLACE TABLE t AS FROM frame")
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "open(at('csv')).read()[2]",
+        "Path(at('csv')).read_text()[2]",
+        "ThreadPoolExecutor().submit(Path(at('csv')).read_text).result()[2]",
+        "pd.read_csv(at('csv')).n[0]",
+        "pd.read_parquet(at('parquet')).n[0]",
+        "pd.read_parquet('parts').n[0]",
+        "np.load(at('npy'))[0]",
+        "np.loadtxt(at('csv'), skiprows=1)",
+        "pl.read_csv(at('csv')).item()",
+        "read_csv(at('csv')).item()",
+        "pl.scan_parquet(Path(at('parquet'))).collect().item()",
+        "pl.read_csv(source='data/*.' + 'csv').item()",
+        "pyarrow.csv.read_csv(at('csv'))['n'][0].as_py()",
+        "pq.read_table(at('parquet'))['n'][0].as_py()",
+        "pq.ParquetFile(at('parquet')).read()['n'][0].as_py()",
+        "pyarrow.dataset.dataset('parts').to_table()['n'][0].as_py()",
+        "duckdb.sql(f\"FROM '{at('csv')}'\").fetchall()[0][0]",
+        "duckdb.connect().execute('FROM read_parquet(?)', [at('parquet')]).fetchall()[0][0]",
+        "duckdb.read_csv(at('csv')).fetchall()[0][0]",
+        "duckdb.connect(at('duck'), read_only=True).sql('FROM t').fetchall()[0][0]",
+        "sqlite3.connect(at('db')).execute('SELECT n FROM t').fetchone()[0]",
+    ],
+)
+def test_a_file_that_was_read_is_tracked(cells, reading):
+    write_data(1)
+    cells(LIBRARIES + f"reader = rs.Asset(lambda: int({reading}), name='reader')")
+    assert (cells.update(), cells.load("reader")) == ({"reader"}, 1)
+    Path("data/unrelated.txt").write_text("")
+    assert cells.state("reader") == "fresh", cells.why("reader")
+    write_data(2)
+    assert (cells.update(), cells.load("reader")) == ({"reader"}, 2)
+
+
+def test_a_remembered_read_is_still_tracked(cells):
+    write_data(1)
+    cells(LIBRARIES + "@functools.cache\ndef read(): return open(at('csv')).read()\nread()")
+    cells("a, b = (rs.Asset(lambda: read(), name=name) for name in 'ab')")
+    cells.update()
+    write_data(2)
+    assert (cells.update(), cells.load("b")) == ({"a", "b"}, "n\n2\n")
+
+
+def test_a_lazy_frame_does_not_hide_its_file_from_readers(cells):
+    write_data(1)
+    cells(LIBRARIES + "plan = rs.Asset(lambda: pl.scan_csv(at('csv')), name='plan')")
+    cells("value = rs.Asset(lambda plan: plan.collect().item(), name='value')")
+    cells.update()
+    write_data(2)
+    assert (cells.update(), cells.load("value")) == ({"plan", "value"}, 2)
+
+
+@pytest.mark.parametrize(
+    "looking",
+    [
+        "len(glob.glob('data/*.txt'))",
+        "len(list(Path('data').glob('*.txt')))",
+        "len(list(Path().rglob('*.txt')))",
+        "len(os.listdir('data'))",
+        "len(list(Path('data').iterdir()))",
+        "sum(len(files) for _, _, files in os.walk('data'))",
+        "os.path.exists(at('txt'))",
+        "Path(at('txt')).is_file()",
+    ],
+)
+def test_a_file_that_appears_is_noticed(cells, looking):
+    Path("data").mkdir()
+    cells(LIBRARIES + f"count = rs.Asset(lambda: int({looking}), name='count')")
+    assert (cells.update(), cells.update()) == ({"count"}, set())
+    Path("data/tt.txt").write_text("")
+    assert (cells.update(), cells.load("count")) == ({"count"}, 1)
+
+
+def test_touching_a_file_changes_nothing_but_changing_directory_can(cells):
+    for folder in (".", "other"):
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, "in.txt").write_text(folder)
+    cells("text = rs.Asset(lambda: Path('in.txt').read_text(), name='text')")
+    cells.update()
+    os.utime("in.txt", (1, 1))
+    assert cells.update() == set()
+    os.chdir("other")
+    assert (cells.update(), cells.load("text")) == ({"text"}, "other")
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "Path(at('out')).write_text(str(N))",
+        "pl.DataFrame({'n': [N]}).write_parquet(at('out'))",
+        "duckdb.sql(f\"COPY (SELECT {N}) TO '{at('out')}'\")",
+        "Path('data/tmp').write_text(str(N)), os.replace('data/tmp', at('out'))",
+    ],
+)
+def test_a_written_file_must_stay_as_written_and_is_never_undone(cells, writing):
+    Path("data").mkdir()
+    cells(LIBRARIES + f"N = 1\nwriter = rs.Asset(lambda: ({writing}, 0)[-1], name='writer')")
+    assert (cells.update(), cells.update()) == ({"writer"}, set())
+    Path("data/tt.out").unlink()
+    assert cells.why("writer") == "its output file `data/tt.out` changed"
+    assert cells.update() == {"writer"}
+    for number in (2, 1):
+        cells(f"N = {number}")
+        assert cells.update() == {"writer"}
+
+
+def test_a_steps_temporary_files_are_not_inputs(cells):
+    cells("""
+        import tempfile
+        @rs.Asset
+        def scratch():
+            with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
+                Path(folder, "a").write_text("a")
+                return os.listdir(folder), open(file.name).read(), len(dict(os.environ)) > 0
+    """)
+    assert (cells.update(), cells.why("scratch")) == ({"scratch"}, "")
+
+
+def test_a_file_that_is_only_appended_to_is_neither_input_nor_output(cells):
+    cells("logger = rs.Asset(lambda: open('run.log', 'a').write('x'), name='logger')")
+    cells.update()
+    Path("run.log").write_text("other lines")
+    assert cells.update() == set()
+
+
+@pytest.mark.parametrize(
+    ("reaching", "reason"),
+    [
+        ("__import__('subprocess').run(['true']).returncode", "another program"),
+        ("__import__('datetime').date.today().year", "the clock"),
+        ("time.time() > 0", "the clock"),
+        ("str(db)", "the resource `db`"),
+    ],
+)
+def test_what_cannot_be_checked_is_a_snapshot(cells, reaching, reason):
+    parameter = "db" if "db" in reaching else ""
+    cells(f"""
+        import time
+        RESOURCES = {{"db": 1}}
+        source = rs.Asset(lambda {parameter}: {reaching}, name="source")
+        reader = rs.Asset(lambda source: source, name="reader")
+    """)
+    cells.update()
+    statuses = cells.repo.status()
+    assert (statuses["source"].state, reason in cells.why("source")) == ("snapshot", True)
+    assert statuses["reader"].as_of == statuses["source"].as_of > 0
+    assert (cells.update(), cells.update("source"), cells.update("reader")) == (
+        {"source"},
+        {"source"},
+        set(),
+    )
+
+
+def test_the_cache_setting_overrides_snapshots(cells, monkeypatch):
+    cells("""
+        import time
+        trusted = rs.Asset(lambda: time.time(), name="trusted", cache=True)
+        hourly = rs.Asset(lambda: time.time(), name="hourly", cache="1h")
+        always = rs.Asset(lambda: 1, name="always", cache=False)
+        reader = rs.Asset(lambda hourly, always: 1, name="reader")
+    """)
+    cells.update()
+    assert cells.update() == cells.update("reader") == {"always"}
+    later = time.time_ns() + 3601 * 10**9
+    monkeypatch.setattr(time, "time_ns", lambda: later)
+    assert cells.why("hourly") == "it is older than cache='1h'"
+    assert cells.update("trusted", "reader") == {"hourly", "always", "reader"}
+
+
+def test_a_sink_runs_again_only_when_stale_and_is_never_undone(cells):
+    cells.names["count_call"] = count_call
+    cells(
+        "import time\nN = 1\nsink = rs.Asset(lambda: (count_call('sink'), time.time(), N, None)[-1], name='sink')"
+    )
+    assert (cells.update(), cells.update()) == ({"sink"}, set())
+    for number in (2, 1):
+        cells(f"N = {number}")
+        cells.update()
+    assert calls("sink") == 3
+
+
+def test_sinks_that_share_a_database_do_not_set_each_other_off(cells):
+    cells("""
+        import sqlite3
+        def add(ctx):
+            with sqlite3.connect("shared.db", timeout=60) as connection:
+                connection.execute(f"CREATE TABLE {ctx.asset_name} (n)")
+        a, b = (rs.Asset(add, name=name) for name in "ab")
+    """)
+    assert (cells.update(), cells.update()) == ({"a", "b"}, set())
