@@ -1,6 +1,7 @@
 """The state of an asset, and why it is in that state."""
 
 import difflib
+import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,7 +44,8 @@ class CodeChanged(Reason):
     def diff(self) -> str:
         if not (self.old and self.new):
             return ""
-        lines = difflib.unified_diff(self.old.splitlines(), self.new.splitlines(), lineterm="")
+        old, new = (textwrap.dedent(source).splitlines() for source in (self.old, self.new))
+        lines = difflib.unified_diff(old, new, lineterm="")
         return "\n".join("…" if line.startswith("@@") else line for line in list(lines)[3:])
 
 

@@ -120,7 +120,7 @@ class Asset(Declared):
     def _holding(cls, definition: Definition) -> Self:
         asset, own = object.__new__(cls), definition.own
         vars(asset).update(
-            vars(own),
+            own._asdict(),
             definition=definition,
             tags=list(own.tags),
             kinds=list(own.kinds),
@@ -181,7 +181,11 @@ class Asset(Declared):
         outputs = []
         for output in self.definition.outputs if self.is_multi else ():
             slots = dict(output.pool)
-            settings = {**vars(output), "pool": list(slots) or None, "pool_slots": slots or None}
+            settings = {
+                **output._asdict(),
+                "pool": list(slots) or None,
+                "pool_slots": slots or None,
+            }
             outputs.append(AssetDef(**settings))
         return outputs
 

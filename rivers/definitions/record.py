@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from rivers.definitions.compute import Compute
 from rivers.definitions.hooks import Hook
@@ -75,8 +76,7 @@ class AssetDef:
         return f"AssetDef({self.name!r})"
 
 
-@dataclass(frozen=True)
-class OutputDef:
+class OutputDef(NamedTuple):
     """A name under which a value is stored, with all the settings that apply to it."""
 
     name: str
@@ -85,7 +85,7 @@ class OutputDef:
     group: str | None = None
     code_version: str | None = None
     io_handler: Any = None
-    metadata: Mapping[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, str] = {}
     pool: tuple[tuple[str, int], ...] = ()
     type_hint: Any = None
 
@@ -111,8 +111,17 @@ class Definition:
 
     @property
     def is_async(self) -> bool:
-        verbs = (self.verb, inspect.unwrap(self.verb)) if self.verb else ()
-        return any(inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in verbs)
+        verb: Any = self.verb
+        while verb is not None:
+            flags = getattr(getattr(verb, "__code__", None), "co_flags", 0)
+            if flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+                return True
+            verb = (
+                verb.func
+                if isinstance(verb, functools.partial)
+                else getattr(verb, "__wrapped__", None)
+            )
+        return False
 
 
 def define(
@@ -151,7 +160,7 @@ def define(
 
 
 def _output(settings: Mapping[str, Any]) -> OutputDef:
-    return OutputDef(**{k: v for k, v in settings.items() if k in OutputDef.__dataclass_fields__})
+    return OutputDef(**{k: v for k, v in settings.items() if k in OutputDef._fields})
 
 
 def _outputs(owner: str, shared: Mapping[str, Any]) -> tuple[OutputDef, ...]:

@@ -4,7 +4,7 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from rivers.definitions.contexts import (
@@ -27,12 +27,11 @@ class Parameter(NamedTuple):
 
     @property
     def is_context(self) -> bool:
-        origin = typing.get_origin(self.hint) or self.hint
+        origin = getattr(self.hint, "__origin__", self.hint)
         return isinstance(origin, type) and issubclass(origin, ExecutionContext)
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     returns: Any
 
@@ -65,28 +64,46 @@ def read_signature(definition: Definition) -> Signature:
         return Signature((), None)
     refusal = TaskDefinitionError if definition.kind == "task" else AssetDefinitionError
     try:
-        signature = inspect.signature(verb)
+        declared, returns = _declared(verb)
     except ValueError:
         raise refusal(
             f"{definition.name}: its parameters cannot be read. "
             "Write it with `def`, and give a classmethod `cls` as its first parameter."
         ) from None
     parameters: list[Parameter] = []
-    for name, declared in signature.parameters.items():
-        if declared.kind in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
+    for name, annotation, default, keyword_only in declared:
+        if name[0] == "*":
             raise refusal(
-                f"{definition.name}: the parameter {str(declared)!r} names no dependency. "
+                f"{definition.name}: the parameter {name!r} names no dependency. "
                 "Give each input its own parameter. If a decorator added it, use functools.wraps."
             )
-        hint = _evaluate(definition, declared.annotation)
-        parameter = Parameter(name, hint, declared.default, declared.kind is declared.KEYWORD_ONLY)
+        parameter = Parameter(name, _evaluate(definition, annotation), default, keyword_only)
         if parameters and parameter.is_context:
             raise refusal(
                 f"{definition.name}: the context {name!r} is not its first parameter. "
                 "Move it to the front."
             )
         parameters.append(parameter)
-    return Signature(tuple(parameters), _evaluate(definition, signature.return_annotation))
+    return Signature(tuple(parameters), _evaluate(definition, returns))
+
+
+def _declared(verb: Callable[..., Any]) -> tuple[list[tuple[str, Any, Any, bool]], Any]:
+    empty, function = inspect.Parameter.empty, getattr(verb, "__func__", verb)
+    # `inspect` costs as much as all the rest of reading an asset, and most verbs are plain.
+    if type(function) is FunctionType and not (vars(function) or function.__defaults__):
+        code, hints, bound = function.__code__, function.__annotations__, function is not verb
+        is_variadic = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+        if not (is_variadic or code.co_kwonlyargcount) and code.co_argcount >= bound:
+            names = code.co_varnames[bound : code.co_argcount]
+            return [(n, hints.get(n, empty), empty, False) for n in names], hints.get(
+                "return", empty
+            )
+    signature = inspect.signature(verb)
+    stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    return [
+        (stars.get(p.kind, "") + p.name, p.annotation, p.default, p.kind is p.KEYWORD_ONLY)  # type: ignore[call-overload]
+        for p in signature.parameters.values()
+    ], signature.return_annotation
 
 
 def _evaluate(definition: Definition, annotation: Any) -> Any:

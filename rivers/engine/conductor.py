@@ -24,7 +24,7 @@ _JITTER = random.Random()
 
 
 class Conductor:
-    """Used from the run's own thread alone."""
+    """Used by one thread at a time."""
 
     def __init__(
         self,

@@ -28,7 +28,9 @@ class Reuse:
 
     def take_up(self, key: str, ledger: Ledger) -> StepCached | None:
         """If the step need not run, puts its outputs in the ledger and gives its last event."""
-        subject = self._subjects[key] = ledger.subject(key)
+        is_settled = key in self.settled
+        subject = self._survey.subjects[key] if self._survey and is_settled else ledger.subject(key)
+        self._subjects[key] = subject
         if key in self._resumed:
             outputs = self._store.outputs_of(self._recorder.number, key)
             is_covered = subject.is_split or {s.name for s in outputs} >= set(subject.names)
@@ -38,7 +40,7 @@ class Reuse:
                 return StepCached(key, self._options.run_id)
         if self._survey is None or self._options.wish is None:
             return None
-        if key in self.settled:
+        if is_settled:
             verdicts = self._survey.verdicts[key]
         else:
             verdicts = {name: self.judge.verdict(subject, name) for name in subject.names}

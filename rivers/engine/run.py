@@ -1,23 +1,23 @@
-"""One run. Its loop has a thread of its own, and the calling thread runs only users' code.
+"""One run. The calling thread runs users' code, and a second thread keeps time.
 
-So workers are fed and history is written while an in-process step or a hook is busy, and an
-interrupt never lands in the middle of the loop's bookkeeping.
+So workers are fed and history is written while an in-process step or a hook is busy.
 """
 
 import functools
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from enum import Enum, auto
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
 from rivers.engine.conductor import Conductor
 from rivers.engine.dispatch import WORKERS, Dispatch
+from rivers.engine.mailbox import Mailbox
 from rivers.engine.options import RunOptions
 from rivers.engine.reuse import Reuse
 from rivers.engine.stream import Listener, Stream
-from rivers.events import RunEnd, RunStart, RunStatus
+from rivers.events import Event, RunEnd, RunStart, RunStatus
 from rivers.executors.in_process import Chores
 from rivers.history.eviction import keep_within_limit
 from rivers.history.recorder import Recorder
@@ -26,13 +26,14 @@ from rivers.pickling.weighing import Scales
 from rivers.planning.plan import Plan, outline
 from rivers.results import RunResult
 from rivers.steps.capture import routed_logs, routed_streams
-from rivers.steps.messages import Message, Outcome, Report
+from rivers.steps.messages import Message, Outcome, Product, Report
 from rivers.steps.scope import THREAD_PREFIX
 
 _TICK = 0.05
 
 
 class _Signal(Enum):
+    CLOCK = auto()
     CANCEL = auto()
     INTERRUPT = auto()
     CHORE_DONE = auto()
@@ -44,113 +45,110 @@ class Run:
         self.id = options.run_id
         self.status: RunStatus = "Running"
         self._plan, self._options, self._store = plan, options, store
-        self._inbox: SimpleQueue[Message | _Signal] = SimpleQueue()
+        self._mailbox: Mailbox[Message | _Signal] = Mailbox(self._handle)
         self._chores: Chores = SimpleQueue()
         self._chores_due = 0
-        self._is_canceled = self._is_interrupted = False
+        self._is_canceled = self._is_interrupted = self._is_over = False
         self._fault: BaseException | None = None
-        self._ended = threading.Event()
+        self._next_tick = time.monotonic() + _TICK
+        self._wake, self._ended = threading.Event(), threading.Event()
         nodes = [o.name for step in plan.steps.values() if not step.parent for o in step.outputs]
-        self._recorder = Recorder(
-            store, self.id, options.job, options.tags, nodes, resume=options.resume
-        )
+        recorder = Recorder(store, self.id, options.job, options.tags, nodes, resume=options.resume)
+        self._recorder, self._stream = recorder, Stream(recorder, options.secrets)
         try:
-            scales = Scales(store.values.folder, str(self._recorder.number))
-            self.reuse = Reuse(plan, options, store, self._recorder)
-            self._dispatch = Dispatch(
-                plan, options, self.reuse, scales, self._chores, self._inbox.put
-            )
+            scales = Scales(store.values.folder, str(recorder.number))
+            self.reuse = Reuse(plan, options, store, recorder)
+            self._dispatch = Dispatch(plan, options, self.reuse, scales, self._chores, self._report)
+            parts = self._dispatch, self.reuse, self._stream, self._post
+            self._conductor = Conductor(plan, options, store, recorder, *parts)
         except BaseException:
-            self._recorder.withdraw()
+            recorder.withdraw()
             raise
 
     def execute(self, listener: Listener) -> tuple[RunResult, BaseException | None]:
         """The result, and the exception of the first step that failed."""
-        stream = Stream(self._recorder, listener, self._options.secrets)
-        conductor = Conductor(
-            self._plan,
-            self._options,
-            self._store,
-            self._recorder,
-            self._dispatch,
-            self.reuse,
-            stream,
-            self._post,
-        )
-        loop = functools.partial(self._conduct, conductor, stream)
-        with routed_streams, routed_logs:
-            threading.Thread(target=loop, name=f"{THREAD_PREFIX}run", daemon=True).start()
+        self._stream.listener = listener
+        steps = outline(self._plan.graph, self._plan.steps)
+        self._mailbox.leave(RunStart(self.id, steps, self._options.job, self._options.tags))
+        clock = threading.Thread(target=self._keep_time, name=f"{THREAD_PREFIX}run", daemon=True)
+        with routed_streams, routed_logs, self._mailbox.shielded():
             try:
+                clock.start()
                 while chore := self._chores.get():
                     chore()
             except BaseException:
-                self._inbox.put(_Signal.INTERRUPT)
-                self._ended.wait()
+                self._signal(_Signal.INTERRUPT)
+                self._ended.wait(None if clock.ident else 0)
                 raise
+        ledger = self._conductor.ledger
+        # These refer back to the run. Left alone, all that it holds would wait for a collection.
+        del self._conductor, self._dispatch, self.reuse
+        self._mailbox.close()
         if self._fault:
             raise self._fault
-        success = not (self._is_canceled or conductor.ledger.lost)
-        return conductor.ledger.result(self.id, success=success), conductor.ledger.first_error()
+        return ledger.result(self.id, success=self.status == "Success"), ledger.first_error()
 
     def cancel(self) -> None:
-        self._inbox.put(_Signal.CANCEL)
+        self._signal(_Signal.CANCEL)
+
+    def _signal(self, signal: _Signal) -> None:
+        self._mailbox.leave(signal)
+        self._wake.set()
+
+    def _report(self, message: Message) -> None:
+        # Events and products come from inside a step, where all that is done counts as its own.
+        if isinstance(message, Event):
+            self._mailbox.leave(message)
+        elif isinstance(message, Product):
+            self._mailbox.leave(message)
+            self._wake.set()
+        else:
+            self._mailbox.deliver(message)
 
     def _post(self, chore: Callable[[Report], None]) -> None:
-        def on_caller() -> None:
-            chore(self._inbox.put)
-            self._inbox.put(_Signal.CHORE_DONE)
-
         self._chores_due += 1
-        self._chores.put(on_caller)
+        self._chores.put(functools.partial(chore, self._report))
+        self._chores.put(functools.partial(self._mailbox.deliver, _Signal.CHORE_DONE))
 
-    def _conduct(self, conductor: Conductor, stream: Stream) -> None:
-        try:
-            steps = outline(self._plan.graph, self._plan.steps)
-            stream.emit(RunStart(self.id, steps, self._options.job, self._options.tags))
-            self._loop(conductor, stream)
-        except BaseException as fault:
-            self._fault = fault
-            for lane in self._dispatch.lanes.values():
-                lane.cancel()
-        try:
-            for lane in self._dispatch.lanes.values():
-                lane.close()
-            self.reuse.close()
-            stream.flush()
-            self._store.sweep(self._recorder.number)
-        except BaseException as fault:
-            self._fault = self._fault or fault
-        try:
-            self.status = "Failure" if self._fault or conductor.ledger.lost else "Success"
-            self.status = "Canceled" if self._is_canceled else self.status
-            stream.emit(RunEnd(self.status))
-            stream.flush()
-            keep_within_limit(self._store, self._recorder.bytes_in_files)
-        except BaseException as fault:
-            self._fault = self._fault or fault
-            self.status = "Failure"
-            self._recorder.abandon()
+    def _keep_time(self) -> None:
+        while True:
+            self._wake.clear()
+            self._mailbox.deliver(_Signal.CLOCK)
+            if self._is_over:
+                break
+            due = min([self._next_tick, *(alarm for alarm, _ in self._conductor.alarms[:1])])
+            self._wake.wait(max(due - time.monotonic(), 0.001))
+        self._close()
         self._ended.set()
         self._chores.put(None)
 
-    def _loop(self, conductor: Conductor, stream: Stream) -> None:
-        next_tick = time.monotonic() + _TICK
-        while True:
-            conductor.advance()
-            if conductor.scheduler.done and (self._is_interrupted or not self._chores_due):
-                return
-            wake = min(next_tick, conductor.alarms[0][0]) if conductor.alarms else next_tick
-            with suppress(Empty):
-                self._hear(conductor, self._inbox.get(timeout=max(0, wake - time.monotonic())))
-            if time.monotonic() >= next_tick:
-                self._tick(conductor, stream)
-                next_tick = time.monotonic() + _TICK
+    def _handle(self, messages: deque[Message | _Signal]) -> None:
+        if self._is_over:
+            messages.clear()
+            return
+        conductor, first_alarm = self._conductor, self._conductor.alarms[:1]
+        try:
+            while messages:
+                while messages:
+                    self._hear(messages.popleft())
+                conductor.advance()
+            is_idle = self._is_interrupted or not self._chores_due
+            self._is_over = conductor.scheduler.done and is_idle
+        except BaseException as fault:
+            self._fault, self._is_over = fault, True
+        if self._is_over or conductor.alarms[:1] != first_alarm:
+            self._wake.set()
 
-    def _hear(self, conductor: Conductor, message: Message | _Signal) -> None:
+    def _hear(self, message: Message | _Signal) -> None:
+        conductor = self._conductor
         if not isinstance(message, _Signal):
             conductor.hear(message)
         elif message is _Signal.CHORE_DONE:
             self._chores_due -= 1
+        elif message is _Signal.CLOCK:
+            if time.monotonic() >= self._next_tick:
+                self._tick()
+                self._next_tick = time.monotonic() + _TICK
         else:
             self._is_canceled = True
             self._is_interrupted |= message is _Signal.INTERRUPT
@@ -162,13 +160,35 @@ class Run:
             for key in [key for key, (lane, _) in conductor.running.items() if lane != WORKERS]:
                 conductor.hear(Outcome(key, canceled=True))
 
-    def _tick(self, conductor: Conductor, stream: Stream) -> None:
+    def _tick(self) -> None:
         for lane in self._dispatch.lanes.values():
             lane.poll()
-        stream.flush()
+        self._stream.flush()
         if not self._is_canceled and self._recorder.is_cancel_requested():
             self.cancel()
-        if conductor.is_refused:
-            conductor.is_refused = False
+        if self._conductor.is_refused:
+            self._conductor.is_refused = False
             self._store.recover()
-            conductor.scheduler.reopen()
+            self._conductor.scheduler.reopen()
+
+    def _close(self) -> None:
+        """A fault here, such as a full disk, must not keep the run from being marked as ended."""
+        try:
+            for lane in self._dispatch.lanes.values():
+                if self._fault:
+                    lane.cancel()
+                lane.close()
+            self.reuse.close()
+            self._stream.flush()
+            self._store.sweep(self._recorder.number)
+        except BaseException as fault:
+            self._fault = self._fault or fault
+        has_failed = self._fault or self._conductor.ledger.lost
+        self.status = "Canceled" if self._is_canceled else "Failure" if has_failed else "Success"
+        try:
+            self._stream.emit(RunEnd(self.status))
+            self._stream.flush()
+            keep_within_limit(self._store, self._recorder.bytes_in_files)
+        except BaseException as fault:
+            self._fault, self.status = self._fault or fault, "Failure"
+            self._recorder.abandon()

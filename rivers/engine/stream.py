@@ -40,9 +40,9 @@ watchers: list[Watcher] = [lambda storage: nullcontext(echo)]
 
 
 class Stream:
-    def __init__(self, recorder: Recorder, listener: Listener, secrets: frozenset[str]) -> None:
+    def __init__(self, recorder: Recorder, secrets: frozenset[str]) -> None:
         self._recorder = recorder
-        self._listener: Listener | None = listener
+        self.listener: Listener | None = None
         longest_first = sorted(secrets, key=len, reverse=True)
         self._secrets = re.compile("|".join(map(re.escape, longest_first))) if secrets else None
         self._prints: dict[str, list[Printed]] = {}
@@ -81,11 +81,11 @@ class Stream:
             told = {key: self.redact(value) for key, value in vars(event).items() if key in _TOLD}
             event = replace(event, **told)
         self._recorder.add_event(event)
-        if self._listener:
+        if self.listener:
             try:
-                self._listener(event)
+                self.listener(event)
             except Exception:  # A failing view never fails a run.
-                self._listener = None
+                self.listener = None
                 traceback.print_exc()
 
     def redact(self, value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Reduces a step of the graph to what is needed to run it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from rivers.definitions.arguments import Argument
 from rivers.definitions.record import OutputDef
@@ -27,7 +26,7 @@ def work_for(
     return Work(
         "task" if step.mapped else step.role,
         step.verb or _nothing_to_observe,
-        own if own.io_handler is None else replace(own, io_handler=None),
+        own if own.io_handler is None else own._replace(io_handler=None),
         tuple(_leased_output(output, lease) for output in step.outputs),
         tuple(output.name for output in every if output.name not in selected),
         tuple(_leased(argument, lease) for argument in step.arguments),
@@ -56,7 +55,7 @@ def _leased(argument: Argument, lease: Lessor) -> Argument:
 
 def _leased_output(output: OutputDef, lease: Lessor) -> OutputDef:
     handler = output.io_handler
-    return output if handler is None else replace(output, io_handler=lease(handler))
+    return output if handler is None else output._replace(io_handler=lease(handler))
 
 
 def _nothing_to_observe() -> None:

@@ -9,8 +9,8 @@ import warnings
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from rivers.steps.watching import THREAD_VARIABLES
 from rivers.pickling.origins import Origin, origin_of
+from rivers.steps.watching import THREAD_VARIABLES
 
 _BACKEND = "module://rivers.executors.figure_backend"
 

@@ -6,9 +6,8 @@ fingerprints can be compared part by part to say what changed.
 """
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
 
@@ -17,11 +16,11 @@ from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.libraries import PYTHON, library_version
 from rivers.fingerprints.members import is_setting, label_in, label_of, stable_members
 from rivers.fingerprints.secrets import shown_source, shown_value
-from rivers.fingerprints.values import ATOMS, Memo, value_hash
+from rivers.fingerprints.values import ATOMS, Memo, plain_hash, value_hash
 from rivers.pickling.by_value import LruCache
 from rivers.pickling.bytecode import names_in, strings_in
 from rivers.pickling.origins import Origin, origin_of
-from rivers.pickling.reach import Namespace, members_of
+from rivers.pickling.reach import Namespace
 
 PartKind = Literal["code", "value", "library"]
 THIS_PROCESS = os.urandom(8).hex()
@@ -35,7 +34,7 @@ class Root(NamedTuple):
     """It counts only if the code that is reached has this word in it."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Unit:
     label: str
     kind: PartKind
@@ -43,9 +42,9 @@ class Unit:
     facts: Facts
     value: object = None
     is_secret: bool = False
-    members: list[tuple[tuple[object, ...], Root]] = field(default_factory=list)
+    members: Sequence[Root] = ()
 
-    @cached_property
+    @property
     def shown(self) -> str | None:
         """The source, or the value if it is small and no secret."""
         if self.is_secret:
@@ -55,8 +54,7 @@ class Unit:
         return str(self.value) if self.kind == "library" else shown_value(self.label, self.value)
 
 
-@dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(NamedTuple):
     digest: str
     units: list[Unit]
     words: set[str]
@@ -79,47 +77,55 @@ class Fingerprinter:
         reached: dict[Unit, None] = {}
         words: set[str] = set()
         facts = Facts()
-        waiting: list[tuple[tuple[object, ...], Root]] = [
-            ((root.label, id(root.value)), root) for root in roots
-        ]
-        while due := [entry for entry in waiting if _is_due(entry[1], words)]:
-            waiting = [entry for entry in waiting if not _is_due(entry[1], words)]
-            todo = [self._unit(key, root) for key, root in due]
-            while todo:
-                unit = todo.pop()
-                if unit not in reached:
-                    reached[unit] = None
-                    facts.absorb(unit.facts)
-                    for body in unit.facts.bodies:
-                        words |= names_in(body).words
-                    waiting += unit.members
-                    todo += self._neighbours(unit.facts)
+        deferred: list[tuple[Root, object]] = []
+        todo = [self._root(root, None, deferred) for root in roots]
+        while todo:
+            unit = todo.pop()
+            if unit is not None and unit not in reached:
+                reached[unit] = None
+                facts.absorb(unit.facts)
+                for body in unit.facts.bodies:
+                    words |= names_in(body).words
+                for member in unit.members:
+                    todo.append(self._root(member, unit, deferred))
+                for code in unit.facts.code:
+                    todo.append(self._definition(code))
+                for namespace, name in unit.facts.bindings:
+                    todo.append(self._global(namespace, name))
+            if deferred and not todo:
+                todo = [
+                    self._unit((owner, root.label, id(root.value)), root)
+                    for root, owner in deferred
+                    if root.only_if_named in words
+                ]
+                deferred = [entry for entry in deferred if entry[0].only_if_named not in words]
         units = [*reached, *self._versions(facts.libraries)]
         if not words.isdisjoint(("__doc__", "getdoc")):
             docs = sorted(facts.docs)
             units.append(Unit("docstrings", "value", hash_of(docs), Facts(), is_secret=True))
-        digest = hash_of(sorted((unit.label, unit.digest) for unit in units))
+        digest = hash_of(sorted([unit.label + unit.digest for unit in units]))
         return Fingerprint(digest, units, words, facts)
 
-    def _neighbours(self, facts: Facts) -> Iterator[Unit]:
-        for code in facts.code:
-            yield self._definition(code)
-        for namespace, name in facts.bindings:
-            yield self._global(namespace, name)
+    def _root(self, root: Root, owner: object, deferred: list[tuple[Root, object]]) -> Unit | None:
+        if root.only_if_named:
+            deferred.append((root, owner))
+            return None
+        if isinstance(root.value, type) and label_of(root.value) == root.label:
+            return self._definition(root.value, root.label)
+        return self._unit((owner, root.label, id(root.value)), root)
 
-    def _definition(self, code: Any) -> Unit:
+    def _definition(self, code: Any, label: str | None = None) -> Unit:
         key = (id(code),)
         if key not in self._units:
-            label = label_of(code) or code.__qualname__
+            label = label or label_of(code) or code.__qualname__
             unit = self._unit(key, Root(label, code), defining=code)
             if isinstance(code, type):
-                members = [Root(f"{label}.{k}", v) for k, v in stable_members(code).items()]
-                members += [
+                unit.members = [
                     Root(f"{label}.{name}", value, name.endswith("handler"), name)
-                    for name, value in members_of(code).items()
                     if is_setting(code, name, value)
+                    else Root(f"{label}.{name}", value)
+                    for name, value in stable_members(code, with_settings=True).items()
                 ]
-                unit.members = [((id(code), member.label), member) for member in members]
         return self._units[key]
 
     def _global(self, namespace: Namespace, name: str) -> Unit:
@@ -148,9 +154,11 @@ class Fingerprinter:
                 # Its identity at least shows when the name is bound to something else.
                 digest = hash_of(THIS_PROCESS, id(value))
                 facts.unchecked.append(f"a value that cannot be fingerprinted ({error})")
-            facts.unchecked = [f"`{label}` holds {what}" for what in facts.unchecked]
-            facts.strings += strings_in(value)
+            if facts.unchecked:
+                facts.unchecked = [f"`{label}` holds {what}" for what in facts.unchecked]
             kind: PartKind = "code" if facts.bodies or defining else "value"
+            if isinstance(value, str | list | tuple | dict):
+                facts.strings += strings_in(value)
             self._units[key] = Unit(label, kind, digest, facts, value, root.is_secret)
         return self._units[key]
 
@@ -163,15 +171,10 @@ class Fingerprinter:
                 yield self._units[name,]
 
 
-def _is_due(root: Root, words: set[str]) -> bool:
-    return root.only_if_named is None or root.only_if_named in words
-
-
 def content_version(value: object) -> str:
     """Equal for equal values. The code of a notebook class in the value is part of the value."""
-    facts = Facts()
     if type(value) in ATOMS:
-        return value_hash(value, facts, {})
+        return plain_hash(value)
     fingerprint = Fingerprinter().of([Root("", value)])
     if fingerprint.facts.unchecked:
         return os.urandom(16).hex()

@@ -10,11 +10,15 @@ from rivers.pickling.origins import look_up
 from rivers.pickling.reach import members_of
 
 # Python adds these, some of them long after the class is made.
-_INCIDENTAL = re.compile(
-    r"__(module|doc|qualname|firstlineno|static_attributes|annotations|orig_bases|parameters"
-    r"|abstractmethods|signature|class_vars|dataclass_\w+|pydantic_\w+|protocol_attrs"
-    r"|non_callable_proto_members|type_params)__"
-)
+_INCIDENTAL = {
+    f"__{name}__"
+    for name in (
+        *("module", "doc", "qualname", "firstlineno", "static_attributes", "annotations"),
+        *("orig_bases", "parameters", "type_params", "abstractmethods", "signature"),
+        *("class_vars", "protocol_attrs", "non_callable_proto_members"),
+    )
+}
+_UNSTEADY_TEXT = re.compile(r"__main__\.| at 0x\w+")
 
 
 def label_in(module: str, name: str) -> str:
@@ -31,7 +35,8 @@ def label_of(code: Any) -> str | None:
 
 def annotations_text(owner: Any) -> str:
     own = vars(owner).get("__annotations__") if isinstance(owner, type) else owner.__annotations__
-    return re.sub(r"__main__\.| at 0x\w+", "", repr(own)) if own else ""
+    text = repr(own) if own else ""
+    return _UNSTEADY_TEXT.sub("", text) if "__main__" in text or " at 0x" in text else text
 
 
 def is_setting(cls: type, name: str, value: object) -> bool:
@@ -41,12 +46,13 @@ def is_setting(cls: type, name: str, value: object) -> bool:
     )
 
 
-def stable_members(cls: Any) -> dict[str, object]:
+def stable_members(cls: Any, *, with_settings: bool = False) -> dict[str, object]:
     members: dict[str, object] = {
         name: value
         for name, value in sorted(members_of(cls).items())
-        if not (name.startswith("__") and _INCIDENTAL.fullmatch(name))
-        and not is_setting(cls, name, value)
+        if name not in _INCIDENTAL
+        and not name.startswith(("__dataclass_", "__pydantic_"))
+        and (with_settings or not is_setting(cls, name, value))
     }
     if isinstance(cls, EnumType):
         named: dict[str, Any] = dict(cls.__members__)

@@ -22,9 +22,12 @@ class PastResult(NamedTuple):
     run: int
     run_id: str
     time: int
-    recipe: str
-    """A hash of the step's key, its fingerprint and the versions of its inputs."""
+    evidence: Evidence
+    outputs: dict[str, Stored]
+
+
+class Makeup(NamedTuple):
+    """What went into a result, part by part. It is read only to explain a change."""
+
     parts: Mapping[str, str]
     inputs: Mapping[str, str]
-    evidence: Evidence
-    outputs: Mapping[str, Stored]

@@ -1,6 +1,8 @@
 """Libraries that reach files, servers or the clock where Python's audit hooks cannot see."""
 
+import functools
 import re
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,6 +62,7 @@ _CLOCK = {"now", "today", "utcnow"}
 _TIME = {"time", "time_ns", "localtime", "gmtime", "ctime", "asctime"}
 _CLOCK_TEXT = re.compile(r"(?i)^(now|today)$|'now'|\b(now|today)\(\)|\bcurrent_(date|time)")
 _DRAWS = re.compile(r"rand|sample|shuffle|choice|permut|fit|rvs")
+_NEVER_DRAW = (sys.stdlib_module_names | {"rivers"}) - {"random"}
 _PLACES = {"cwd", "getcwd", "resolve", "absolute", "abspath", "realpath"}
 _PATH = re.compile(r"[^\n\0]{0,1000}(\.[A-Za-z]\w{0,9}|[/\\][\w-]+)")
 
@@ -82,37 +85,43 @@ class Foresight(NamedTuple):
 
 
 def foresee(fingerprint: Fingerprint) -> Foresight:
-    names = [names_in(body) for body in fingerprint.facts.bodies]
-    strings = [*fingerprint.facts.strings, *(text for n in names for text in n.strings)]
-    held = set(fingerprint.facts.callables)
-    libraries = {library.removeprefix("_") for library in fingerprint.facts.libraries}
-    words = fingerprint.words | {name for _, name in held}
-    attributes = {attribute for n in names for attribute in n.attributes}
-    unchecked = [*fingerprint.facts.unchecked, *_unseen(libraries, words, strings)]
-    clock = attributes & (_CLOCK | _TIME if "time" in libraries else _CLOCK)
+    facts, names = fingerprint.facts, [names_in(body) for body in fingerprint.facts.bodies]
+    return _foresee(
+        frozenset(facts.libraries),
+        frozenset(facts.callables),
+        frozenset(fingerprint.words),
+        frozenset(attribute for used in names for attribute in used.attributes),
+        (*facts.strings, *(text for used in names for text in used.strings)),
+        tuple(facts.unchecked),
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _foresee(
+    named_libraries: frozenset[str],
+    held: frozenset[tuple[str, str]],
+    code_words: frozenset[str],
+    attributes: frozenset[str],
+    strings: tuple[str, ...],
+    unhashed: tuple[str, ...],
+) -> Foresight:
+    libraries = {library.removeprefix("_") for library in named_libraries}
+    words = {*code_words, *(name for _, name in held)}
+    unchecked = [*unhashed, *_unseen(libraries, words, strings)]
     if (
-        clock
+        attributes & (_CLOCK | _TIME if "time" in libraries else _CLOCK)
         or any(library == "time" and name in _TIME for library, name in held)
         or any(map(_CLOCK_TEXT.search, strings))
     ):
         unchecked.append("it reads the clock")
-    # A step can call a reader on a frame that it is given, and never name the library.
-    watch = tuple(
-        place
-        for place, pattern in (WATCHED.items() if libraries or attributes else ())
-        if any(re.fullmatch(pattern, word) for word in words)
-        or place.rpartition(".")[2] in words - {place}
-    )
+    places = sorted({place for word in words for place in _places_of(word)})
     return Foresight(
         tuple(unchecked),
-        tuple(
-            place
-            for place in watch
-            if place.partition(".")[0] in libraries or place.endswith("Frame")
-        ),
+        # A step can call a writer on a frame that it is given, and never name the library.
+        tuple(p for p in places if p.partition(".")[0] in libraries or p.endswith("Frame")),
         tuple(entry for entry in held if _is_watched(*entry)),
         tuple(dict.fromkeys(text for text in strings if _PATH.fullmatch(text))),
-        bool(libraries - {"builtins", "rivers"}) or any(map(_DRAWS.search, attributes)),
+        bool(libraries - _NEVER_DRAW) or any(map(_DRAWS.search, attributes)),
         "seed" in words,
         not words.isdisjoint(_PLACES),
         any("select" in text.lower() for text in strings),
@@ -121,15 +130,21 @@ def foresee(fingerprint: Fingerprint) -> Foresight:
     )
 
 
-def _is_watched(library: str, name: str) -> bool:
-    return any(
-        place.startswith(library.removeprefix("_")) and re.fullmatch(pattern, name)
+@functools.lru_cache(maxsize=8192)
+def _places_of(word: str) -> tuple[str, ...]:
+    """The entries of `WATCHED` that have a function, or are a class, of this name."""
+    return tuple(
+        place
         for place, pattern in WATCHED.items()
-        if place.islower()
+        if re.fullmatch(pattern, word) or (not place.islower() and place.endswith(f".{word}"))
     )
 
 
-def _unseen(libraries: set[str], words: set[str], strings: list[str]) -> Iterator[str]:
+def _is_watched(library: str, name: str) -> bool:
+    return any(p.startswith(library.removeprefix("_")) and p.islower() for p in _places_of(name))
+
+
+def _unseen(libraries: set[str], words: set[str], strings: tuple[str, ...]) -> Iterator[str]:
     for library in sorted(libraries):
         if library in _SERVERS:
             yield f"it talks to a server through {library}"

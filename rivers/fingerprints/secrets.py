@@ -6,7 +6,6 @@ import enum
 import linecache
 import os
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 from types import CodeType
@@ -14,10 +13,12 @@ from typing import Any
 
 from rivers.metadata import python_scalar
 
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|password|credential")
+_SECRET_WORDS = ("key", "token", "secret", "password", "credential")
+_TELLTALES = (*_SECRET_WORDS, "://", "bearer ", "basic ")
+_SECRET_NAME = re.compile("|".join(_SECRET_WORDS), re.I)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)")
 _SECRET_LITERAL = re.compile(
-    rf"""((?:{_SECRET_NAME.pattern[4:]})\w*["'\]]*\s*(?::\s*\w+\s*)?[=:]\s*\w*\(?)(["']).*?\2""",
+    rf"""((?:{_SECRET_NAME.pattern})\w*["'\]]*\s*(?::\s*\w+\s*)?[=:]\s*\w*\(?)(["']).*?\2""",
     re.I,
 )
 _BEARER = re.compile(r"(?i)\b(bearer|basic) [\w.~+/=-]{6,}")
@@ -79,17 +80,19 @@ def shown_source(bodies: Iterable[CodeType]) -> str | None:
     sources = []
     for code in dict.fromkeys(bodies):
         lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : _last_line(code)]
-        sources.append(textwrap.dedent("".join(lines)))
+        sources.append("".join(lines))
     return without_secret_literals("".join(sources)) or None
 
 
 def without_secret_literals(source: str) -> str:
+    if not any(map(source.lower().__contains__, _TELLTALES)):
+        return source
     source = _URL_PASSWORD.sub(r"\1***", _BEARER.sub(r"\1 ***", source))
     return _SECRET_LITERAL.sub(r"\1\2***\2", source)
 
 
 def _last_line(code: CodeType) -> int:
-    return max(end or 0 for _, end, _, _ in code.co_positions())
+    return max([position[1] or 0 for position in code.co_positions()])
 
 
 def secrets_in(holders: Iterable[object]) -> frozenset[str]:

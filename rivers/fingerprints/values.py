@@ -18,10 +18,11 @@ import cloudpickle
 from rivers.definitions.record import Declared
 from rivers.fingerprints.code import code_hash
 from rivers.fingerprints.facts import Facts
-from rivers.fingerprints.hashing import Hasher
+from rivers.fingerprints.hashing import Hasher, hash_of
 from rivers.fingerprints.members import annotations_text, label_of, stable_members
 from rivers.fingerprints.tables import describe_table, is_lazy
 from rivers.pickling.by_value import LruCache
+from rivers.pickling.bytecode import strings_in
 from rivers.pickling.origins import (
     Origin,
     namespace_origin,
@@ -32,6 +33,7 @@ from rivers.pickling.reach import Reach, closure_of, reach_of, reach_of_class, r
 
 ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None)})
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_CODE = (FunctionType, type, classmethod, staticmethod)
 _LONG = 64
 
 Memo = dict[int, tuple[object, str, Facts]]
@@ -44,7 +46,7 @@ class _Sink:
         self.write = self.hasher.update
 
 
-def _plain_hash(value: object) -> str:
+def plain_hash(value: object) -> str:
     """For atoms and collections of them, at the speed of C."""
     sink = _Sink()
     pickler = pickle.Pickler(sink, 5)
@@ -56,20 +58,32 @@ def _plain_hash(value: object) -> str:
 def value_hash(value: object, facts: Facts, memo: Memo, *, defining: object = None) -> str:
     """Named code in the value counts by its name, except for the one that it is `defining`."""
     if type(value) in ATOMS:
-        return _plain_hash(value)
-    sink = _Sink()
-    _Describer(sink, facts, memo, defining).dump(value)
-    return sink.hasher.hexdigest()
+        return plain_hash(value)
+    describer = _Describer(facts, memo, defining)
+    if not isinstance(value, _CODE):
+        return describer.hash(value)
+    description = describer.persistent_id(value)
+    return hash_of(description) if type(description) is str else describer.hash(description)
 
 
 class _Describer(pickle.Pickler):
     dispatch_table = cloudpickle.Pickler.dispatch_table
 
-    def __init__(self, sink: Any, facts: Facts, memo: Memo, defining: object) -> None:
-        super().__init__(sink, 5)
-        self.fast = True
+    def __init__(self, facts: Facts, memo: Memo, defining: object) -> None:
         self._facts, self._memo, self._defining = facts, memo, defining
         self._seen: dict[int, tuple[int, object]] = {}
+
+    def hash(self, value: object) -> str:
+        """Most code is described by one string, and never needs the pickler to be set up."""
+        sink = _Sink()
+        super().__init__(sink, 5)
+        self.fast = True
+        self.dump(value)
+        return sink.hasher.hexdigest()
+
+    def _joined(self, head: str, *code: object) -> Any:
+        parts = head, *map(self.persistent_id, code)
+        return parts if tuple in map(type, parts) else " ".join(parts)
 
     def persistent_id(self, obj: Any) -> Any:
         kind = type(obj)
@@ -80,8 +94,10 @@ class _Describer(pickle.Pickler):
         self._seen[id(obj)] = len(self._seen), obj
         if kind is FunctionType or kind is LruCache or issubclass(kind, type):
             return self._code(obj)
-        if kind in (classmethod, staticmethod):
-            return kind.__name__, obj.__func__
+        if kind is classmethod or kind is staticmethod:
+            inner = obj.__func__
+            is_code = isinstance(inner, _CODE)
+            return self._joined(kind.__name__, inner) if is_code else (kind.__name__, inner)
         if kind is MethodType:
             is_own = getattr(obj.__self__, obj.__name__, None) == obj
             return "method", obj.__self__, obj.__name__ if is_own else obj.__func__
@@ -89,7 +105,7 @@ class _Describer(pickle.Pickler):
         if kind is list or kind is dict:
             items = obj if kind is list else (*obj, *obj.values()) if len(obj) > _LONG else ()
             is_plain = len(items) > _LONG and ATOMS.issuperset(map(type, items))
-            return (kind.__name__, _plain_hash(obj)) if is_plain else None
+            return (kind.__name__, plain_hash(obj)) if is_plain else None
         return self._other(kind, obj)
 
     def _other(self, kind: type, obj: Any) -> Any:
@@ -137,21 +153,24 @@ class _Describer(pickle.Pickler):
 
     def _library(self, code: Any) -> None:
         library = code.__module__.partition(".")[0]
-        self._facts.libraries.add(library)
-        self._facts.callables.add((library, code.__name__))
+        if library not in ("builtins", "rivers"):
+            self._facts.libraries.add(library)
+            self._facts.callables.add((library, code.__name__))
 
     def _follow(self, reach: Reach) -> None:
         self._facts.bindings += reach.bindings
-        named = (*(module.__name__ for module in reach.libraries), *reach.imports)
-        self._facts.libraries.update(name.partition(".")[0] for name in named)
+        for module in reach.libraries:
+            self._facts.libraries.add(module.__name__.partition(".")[0])
+        for name in reach.imports:
+            self._facts.libraries.add(name.partition(".")[0])
 
     def _code(self, code: Any) -> Any:
         if code.__module__ == "builtins" or origin_of(code) is Origin.LIBRARY:
             self._library(code)
-            return "library", code.__module__, code.__qualname__
+            return f"library {code.__module__} {code.__qualname__}"
         if code is not self._defining and (label := label_of(code)):
             self._facts.code.append(code)
-            return "named", label
+            return f"named {label}"
         if isinstance(code, LruCache):
             self._facts.caches.append(code)
             return "cache", code.__wrapped__
@@ -160,35 +179,27 @@ class _Describer(pickle.Pickler):
             self._facts.docs.append(code.__doc__ or "")
             # The members of a named class are hashed one by one, so that each can be a reason.
             members = () if code is self._defining else tuple(stable_members(code).items())
-            return "class", code.__name__, type(code), code.__bases__, members
+            metaclass = () if type(code) is type else (type(code),)
+            shell = self._joined(f"class {code.__name__}", *metaclass, *code.__bases__)
+            return (shell, *members) if members else shell
         return self._function(code)
 
     def _function(self, function: FunctionType) -> Any:
         if "registry" in vars(function) and function.__globals__ is vars(functools):
             return "dispatch", tuple(vars(function)["registry"].items())
-        closure = closure_of(function)
-        state = (
-            function.__defaults__,
-            function.__kwdefaults__,
-            *closure.items(),
-            *vars(function).items(),
-        )
+        facts, closure = self._facts, closure_of(function)
+        held = function.__defaults__, function.__kwdefaults__, closure, vars(function)
+        state = (*held[:2], *closure.items(), *vars(function).items()) if any(held) else ()
         if namespace_origin(function.__globals__) is Origin.LIBRARY:
-            self._facts.libraries.add(function.__globals__["__name__"].partition(".")[0])
-            return "made by", function.__globals__["__name__"], function.__code__.co_qualname, state
+            module = function.__globals__["__name__"]
+            facts.libraries.add(module.partition(".")[0])
+            return f"made by {module} {function.__code__.co_qualname}", *state
         self._follow(reach_of(function))
-        self._facts.bodies.append(function.__code__)
-        self._facts.docs.append(function.__doc__ or "")
-        self._facts.strings += [
-            value
-            for value in (*closure.values(), *(function.__defaults__ or ()))
-            if type(value) is str
-        ]
-        self._facts.is_mutable |= bool(closure)
-        return (
-            "function",
-            function.__name__,
-            code_hash(function.__code__),
-            annotations_text(function),
-            state,
-        )
+        facts.bodies.append(function.__code__)
+        facts.docs.append(function.__doc__ or "")
+        if state:
+            facts.strings += strings_in(held[:3])
+            facts.is_mutable |= bool(closure)
+        body = code_hash(function.__code__)
+        head = f"function {function.__name__} {body} {annotations_text(function)}"
+        return (head, *state) if state else head

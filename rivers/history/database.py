@@ -41,7 +41,7 @@ MIGRATIONS = [
     CREATE INDEX outputs_in_files ON outputs (run, step, size) WHERE file IS NOT NULL;
     CREATE TABLE results (
         run INTEGER NOT NULL, step TEXT NOT NULL, time INTEGER NOT NULL, recipe TEXT,
-        record TEXT NOT NULL, UNIQUE (run, step)
+        evidence TEXT NOT NULL, makeup TEXT NOT NULL, UNIQUE (run, step)
     );
     CREATE INDEX results_by_recipe ON results (recipe, run);
     CREATE TABLE failures (
@@ -83,6 +83,7 @@ class Database:
                 connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
         self._use_write_ahead_log()
         self.rows("PRAGMA synchronous = NORMAL")
+        self.rows("PRAGMA cache_size = -32000")
 
     def _version(self) -> int:
         version: int = self.rows("PRAGMA user_version")[0][0]
@@ -103,8 +104,11 @@ class Database:
                     raise
 
     def rows(self, query: str, parameters: Sequence[object] = ()) -> list[Any]:
-        with self._lock, self._explained():
-            return self._connection.execute(query, parameters).fetchall()
+        try:
+            with self._lock:
+                return self._connection.execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -117,10 +121,13 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            raise StorageError(
-                f"{self._name} cannot be used: {error}. Check that its disk has room, that you "
-                "may write to it, and that the storage is still open."
-            ) from error
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.Error) -> StorageError:
+        return StorageError(
+            f"{self._name} cannot be used: {error}. Check that its disk has room, that you "
+            "may write to it, and that the storage is still open."
+        )
 
     def close(self) -> None:
         with self._lock:

@@ -1,17 +1,42 @@
 """Past results, as freshness asks after them. Make one for each check: it remembers answers."""
 
+import functools
 import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rivers.fingerprints.past import PastResult, Stored
+from rivers.fingerprints.past import Makeup, PastResult, Stored
 from rivers.fingerprints.probes import LOOKS, Evidence, Probe, file_hash, settled_signature
-from rivers.history.store import Store
+from rivers.history.store import OUTPUT_COLUMNS, Store, as_stored
 
-_RESULTS = "SELECT run, id, step, time, recipe, record FROM results CROSS JOIN runs ON number = run"
-_MOST_CANDIDATES = 16
+_RESULTS = f"""
+    SELECT recipe, run, id, time, evidence, {OUTPUT_COLUMNS}
+    FROM results CROSS JOIN runs ON number = run LEFT JOIN outputs USING (run, step)
+    WHERE results.rowid IN (SELECT results.rowid FROM {{}}) ORDER BY run DESC, outputs.rowid
+"""
+_BY_RECIPE = _RESULTS.format("results WHERE recipe = ? ORDER BY run DESC LIMIT 16")
+_BY_RUN = _RESULTS.format("results WHERE run = ? AND step = ?")
+_CURRENT = _RESULTS.format("latest CROSS JOIN results USING (run, step) WHERE pipeline = ?")
+
+
+@functools.lru_cache(maxsize=64)
+def _evidence(text: str) -> Evidence:
+    probes, *rest = json.loads(text)
+    return Evidence([Probe(*probe) for probe in probes], *rest)
+
+
+def _results(rows: list[Any]) -> dict[str, dict[int, PastResult]]:
+    """By recipe, and then by run."""
+    found: dict[str, dict[int, PastResult]] = {}
+    for recipe, run, run_id, time, evidence, *output in rows:
+        results = found.setdefault(recipe, {})
+        if run not in results:
+            results[run] = PastResult(run, run_id, time, _evidence(evidence), {})
+        if output[0] is not None:
+            results[run].outputs[output[0]] = as_stored(output)
+    return found
 
 
 class StoredMemory:
@@ -30,36 +55,27 @@ class StoredMemory:
         query = "SELECT step, recipe, error FROM failures WHERE pipeline = ?"
         return {row[0]: row[1:] for row in self._rows(query, (self._store.pipeline,))}
 
-    def results(self, step: str, recipe: str) -> Iterator[PastResult]:
-        """This pipeline's own first, so that another's run never changes what it sees."""
-        query = f"{_RESULTS} WHERE recipe = ? ORDER BY run DESC LIMIT {_MOST_CANDIDATES}"
-        rows = self._rows(query, (recipe,))
-        if len(rows) > 1:
-            rows.sort(key=lambda row: (row[0], step) not in self._current)
-        return map(self._result, rows)
+    def results(self, recipe: str) -> Iterator[PastResult]:
+        """This pipeline's current ones first, so that another's run never changes what it sees."""
+        yield from self._current.get(recipe, {}).values()
+        yield from _results(self._rows(_BY_RECIPE, (recipe,))).get(recipe, {}).values()
 
     @cached_property
-    def _current(self) -> set[tuple[int, str]]:
-        return set(self._latest.values())
+    def _current(self) -> dict[str, dict[int, PastResult]]:
+        return _results(self._rows(_CURRENT, (self._store.pipeline,)))
+
+    def has_run(self, name: str) -> bool:
+        return name in self._latest
 
     def latest(self, name: str) -> PastResult | None:
-        if name not in self._latest:
-            return None
-        run, step = self._latest[name]
-        rows = self._rows(f"{_RESULTS} WHERE run = ? AND step = ?", (run, step))
-        # A step that failed after it had stored an output has left no record of how it made it.
-        return (
-            self._result(rows[0])
-            if rows
-            else PastResult(run, "", 0, "", {}, {}, Evidence([], []), {})
-        )
+        """None too if its step stored it and then failed, leaving no record of how it was made."""
+        found = _results(self._rows(_BY_RUN, self._latest[name])) if name in self._latest else {}
+        return next((result for by_run in found.values() for result in by_run.values()), None)
 
-    def _result(self, row: Any) -> PastResult:
-        run, run_id, step, time, recipe, record = row
-        parts, inputs, (probes, *rest) = json.loads(record)
-        evidence = Evidence([Probe(*probe) for probe in probes], *rest)
-        outputs = {stored.name: stored for stored in self._store.outputs_of(run, step)}
-        return PastResult(run, run_id, time, recipe, parts, inputs, evidence, outputs)
+    def makeup(self, step: str, result: PastResult) -> Makeup:
+        query = "SELECT makeup FROM results WHERE run = ? AND step = ?"
+        rows = self._rows(query, (result.run, step))
+        return Makeup(*json.loads(rows[0][0])) if rows else Makeup({}, {})
 
     def is_latest(self, name: str, result: PastResult) -> bool:
         return name in self._latest and self._latest[name][0] == result.run

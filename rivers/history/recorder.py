@@ -18,7 +18,7 @@ _WRITES = {
     "outputs": "REPLACE INTO outputs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     "latest": "REPLACE INTO latest VALUES (?, ?, ?, ?)",
     "gone": "DELETE FROM latest WHERE pipeline = ? AND name = ?",
-    "results": "REPLACE INTO results VALUES (?, ?, ?, ?, ?)",
+    "results": "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
     "disowned": "UPDATE results SET recipe = NULL WHERE run = ? AND step = ?",
     "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)",
     "failures": "REPLACE INTO failures VALUES (?, ?, ?, ?)",
@@ -94,13 +94,14 @@ class Recorder:
         inputs: Mapping[str, str],
         evidence: Evidence,
     ) -> None:
-        record = to_text([{unit.label: unit.digest for unit in units}, inputs, evidence])
-        self._batch["results"].append((self.number, step, time.time_ns(), recipe, record))
+        makeup = to_text([{unit.label: unit.digest for unit in units}, inputs])
+        row = self.number, step, time.time_ns(), recipe, to_text(evidence), makeup
+        self._batch["results"].append(row)
         for unit in units:
             if unit not in self._described:
                 self._described.add(unit)
-                if unit.shown:
-                    self._batch["texts"].append((unit.label, unit.digest, unit.shown))
+                if shown := unit.shown:
+                    self._batch["texts"].append((unit.label, unit.digest, shown))
 
     def disown_result(self, step: str) -> None:
         """Its outputs stay, but no later run takes them for current."""

@@ -33,6 +33,7 @@ _IS_FACT = "events.step IS NOT NULL AND type NOT IN ('Printed', 'Displayed')"
 class Storage:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._described: dict[str, tuple[object, ...]] = {}
         self._rows = store.database.rows
 
     @staticmethod
@@ -145,12 +146,18 @@ class Storage:
 
     def describe_assets(self, outputs: Iterable[tuple[str, OutputDef]]) -> None:
         """Keeps the settings of each output, with the key of its step."""
-        rows = [
-            (self.store.pipeline, o.name, step, to_text([o.tags, o.kinds, o.group, o.code_version]))
-            for step, o in outputs
+        described = [
+            (o.name, step, o.tags, o.kinds, o.group, o.code_version) for step, o in outputs
         ]
-        with self.store.database.transaction() as connection:
-            connection.executemany("REPLACE INTO assets VALUES (?, ?, ?, ?)", rows)
+        rows = [
+            (self.store.pipeline, entry[0], entry[1], to_text(entry[2:]))
+            for entry in described
+            if self._described.get(entry[0]) != entry
+        ]
+        if rows:
+            with self.store.database.transaction() as connection:
+                connection.executemany("REPLACE INTO assets VALUES (?, ?, ?, ?)", rows)
+        self._described.update((entry[0], entry) for entry in described)
 
     def request_cancellation(self, run_id: str) -> None:
         """Stops a run, whichever process it is in."""

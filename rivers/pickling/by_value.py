@@ -73,6 +73,8 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             if obj.__module__ == "builtins" and issubclass(kind, type):
                 return super().reducer_override(obj)
             return self.reduce_code(obj, origin)
+        if kind is classmethod or kind is staticmethod:
+            return kind, (obj.__func__,)
         if kind is CodeType:
             return rebuild.code, (marshal.dumps(obj), sys.implementation.cache_tag)
         if kind is CellType:

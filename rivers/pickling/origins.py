@@ -32,6 +32,8 @@ _INSTALLED = tuple(
         Path(__file__).parents[2] / "rivers_jupyter",
     )
 )
+_library_classes: dict[int, object] = {}
+"""With our own functions. Every step meets the same few, and nothing replaces them."""
 _origins: dict[str, tuple[ModuleSpec, Origin]] = {}
 
 
@@ -97,9 +99,14 @@ def look_up(module: str, qualified_name: str) -> Any:
 
 def origin_of(code: Any) -> Origin:
     """For a class or a function. One that is not found under its own name is detached."""
-    origin = module_origin(code.__module__)
-    if origin is Origin.DETACHED or look_up(code.__module__, code.__qualname__) is not code:
+    if id(code) in _library_classes:
+        return Origin.LIBRARY
+    module = code.__module__
+    origin = module_origin(module)
+    if origin is Origin.DETACHED or look_up(module, code.__qualname__) is not code:
         return Origin.DETACHED
+    if origin is Origin.LIBRARY and (isinstance(code, type) or module.startswith("rivers.")):
+        _library_classes[id(code)] = code
     return origin
 
 

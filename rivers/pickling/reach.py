@@ -52,12 +52,15 @@ class Reach(NamedTuple):
     """The libraries that the code imports for itself, which this process need not have loaded."""
 
 
+_NOTHING = Reach([], [], [])
+
+
 def reach_of(function: FunctionType) -> Reach:
+    namespace, names = function.__globals__, names_in(function.__code__)
+    is_sealed = not (names.globals or names.imports or names.strings or function.__closure__)
+    if is_sealed or namespace_origin(namespace) is Origin.LIBRARY:
+        return _NOTHING
     reach = Reach([], [], [])
-    namespace = function.__globals__
-    if namespace_origin(namespace) is Origin.LIBRARY:
-        return reach
-    names = names_in(function.__code__)
     read = [name for name in names.globals if name in namespace]
     cells = list(closure_of(function).values())
     nearby = [function.__defaults__, function.__kwdefaults__, *cells, *map(namespace.get, read)]
@@ -81,12 +84,21 @@ def reach_of(function: FunctionType) -> Reach:
 
 def reach_of_class(cls: type) -> Reach:
     """The globals named in queries that a class keeps as attributes."""
-    if module_origin(cls.__module__) is Origin.LIBRARY or cls.__module__ not in sys.modules:
-        return Reach([], [], [])
+    texts = [
+        v
+        for k, v in vars(cls).items()
+        if isinstance(v, str | list | tuple | dict) and k[:2] != "__"
+    ]
+    if (
+        not texts
+        or cls.__module__ not in sys.modules
+        or module_origin(cls.__module__) is Origin.LIBRARY
+    ):
+        return _NOTHING
     namespace = vars(sys.modules[cls.__module__])
-    attributes = (value for name, value in vars(cls).items() if not name.startswith("__"))
-    strings = (text for value in attributes for text in strings_in(value))
-    return Reach([(namespace, name) for name in quoted_globals(namespace, strings)], [], [])
+    return Reach(
+        [(namespace, name) for name in quoted_globals(namespace, strings_in(texts, 4))], [], []
+    )
 
 
 def reach_of_module(module: ModuleType) -> Reach:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from rivers import reasons
 from rivers.fingerprints.fingerprint import Fingerprint
-from rivers.fingerprints.past import PastResult
+from rivers.fingerprints.past import Makeup
 from rivers.fingerprints.probes import Probe
 from rivers.reasons import Reason
 
@@ -17,7 +17,7 @@ _ROLES = {"wrote": "its output file", "folder": "the folder", "glob": "the set o
 
 
 def changed_parts(
-    past: PastResult, present: Fingerprint, shown: Callable[[str, str], str | None]
+    past: Makeup, present: Fingerprint, shown: Callable[[str, str], str | None]
 ) -> list[Reason]:
     parts = present.parts
     changed: list[Reason] = [
@@ -25,7 +25,7 @@ def changed_parts(
         for label, unit in sorted(parts.items())
         if past.parts.get(label, unit.digest) != unit.digest
     ]
-    if changed or not past.parts:
+    if changed:
         return changed  # What an edit brings into reach follows from that edit.
     differing = sorted(parts.keys() ^ past.parts.keys())
     return [reasons.ReachChanged(label, label in parts) for label in differing]

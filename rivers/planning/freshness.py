@@ -8,7 +8,7 @@ from rivers import reasons
 from rivers.definitions.settings import trust_seconds
 from rivers.fingerprints.fingerprint import Fingerprint, Fingerprinter
 from rivers.fingerprints.hashing import hash_of
-from rivers.fingerprints.past import PastResult, Stored
+from rivers.fingerprints.past import Makeup, PastResult, Stored
 from rivers.fingerprints.probes import Probe
 from rivers.planning.differences import changed_parts, probe_reason
 from rivers.planning.graph import Graph
@@ -20,7 +20,11 @@ from rivers.reasons import Reason, State
 class Memory(Protocol):
     """What history knows, for one pipeline."""
 
-    def results(self, step: str, recipe: str) -> Iterator[PastResult]: ...
+    def results(self, recipe: str) -> Iterator[PastResult]: ...
+
+    def has_run(self, name: str) -> bool: ...
+
+    def makeup(self, step: str, result: PastResult) -> Makeup: ...
 
     def latest(self, name: str) -> PastResult | None: ...
 
@@ -76,13 +80,16 @@ class Judge:
         return Judge(self._graph, self._configs, self._memory)
 
     def recipe(self, subject: Subject) -> str:
+        """Equal recipes give equal results, as far as code and inputs go."""
         code = None if subject.is_split else self.fingerprint(subject.step.key).digest
         return hash_of(subject.key, code, sorted(subject.inputs.items()))
 
     def cache(self, step: Step) -> bool | str | None:
         """An inner step follows its graph asset."""
         own = step.definition.cache
-        return self._graph.steps[step.owner].definition.cache if own is None else own
+        return (
+            self._graph.steps[step.parent].definition.cache if own is None and step.parent else own
+        )
 
     def verdict(self, subject: Subject, name: str) -> Verdict:
         """For one output. Those of a multi asset may come from different runs."""
@@ -91,12 +98,12 @@ class Judge:
             recipe = self.recipe(subject)
             if failure and failure[0] == recipe:
                 return Verdict("failed")
-            for result in self._memory.results(subject.key, recipe):
+            for result in self._memory.results(recipe):
                 if (name in result.outputs or subject.is_split) and not any(
                     self._objections(subject, name, result)
                 ):
                     return Verdict("snapshot" if self._doubts(subject, result) else "fresh", result)
-        return Verdict("stale" if self._memory.latest(name) else "missing")
+        return Verdict("stale" if self._memory.has_run(name) else "missing")
 
     def _objections(self, subject: Subject, name: str, result: PastResult) -> Iterator[Reason]:
         """Why a result of the same recipe does not stand."""
@@ -112,7 +119,9 @@ class Judge:
         outputs = result.outputs.values() if subject.is_split else [result.outputs[name]]
         if not all(map(memory.is_whole, outputs)):
             yield reasons.ValueLost(name)
-        yield from (probe_reason(p) for p in result.evidence.probes if not memory.holds(p))
+        for probe in result.evidence.probes:
+            if not memory.holds(probe):
+                yield probe_reason(probe)
 
     def _doubts(self, subject: Subject, result: PastResult) -> list[str]:
         cache = self.cache(subject.step)
@@ -134,17 +143,19 @@ class Judge:
         if verdict.state == "failed" and failure:
             return [reasons.Failed(failure[1])]
         if last is None:
-            return [Reason("it has no result yet")]
+            has_run = verdict.state == "stale"
+            return [Reason("its last run was cut short" if has_run else "it has no result yet")]
+        makeup = self._memory.makeup(subject.key, last)
         found: list[Reason] = []
         if not subject.is_split:
-            found += changed_parts(last, self.fingerprint(subject.step.key), self._memory.shown)
+            found += changed_parts(makeup, self.fingerprint(subject.step.key), self._memory.shown)
         found += [
             reasons.InputChanged(source)
-            for source in {**subject.inputs, **last.inputs}
+            for source in {**subject.inputs, **makeup.inputs}
             if source not in subject.pending
-            and last.inputs.get(source) != subject.inputs.get(source)
+            and makeup.inputs.get(source) != subject.inputs.get(source)
         ]
         if name in last.outputs or subject.is_split:
             found += self._objections(subject, name, last)
         found += map(reasons.UpstreamPending, subject.pending)
-        return found or [Reason("its last run was cut short, or what it reads changed under it")]
+        return found or [Reason("what it reads changed while it ran")]

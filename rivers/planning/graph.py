@@ -105,14 +105,19 @@ class Graph:
     def ordered(self, keys: Iterable[str]) -> list[Step]:
         """These steps, upstream first. Raises the first problem among them."""
         chosen = {key: self.steps[key] for key in keys}
-        sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
         for step in chosen.values():
             if step.problem:
                 raise step.problem.with_traceback(None)
-            sorter.add(step.key)
-        for step in chosen.values():
-            before = (self.producer[name].key for name in step.after)
-            sorter.add(step.key, *(key for key in before if key in chosen))
+        waits = {
+            key: [self.producer[name].key for name in step.after] for key, step in chosen.items()
+        }
+        position = {key: index for index, key in enumerate(chosen)}
+        # Most pipelines are written upstream first, and keeping that order reads best.
+        if all(position.get(first, -1) < position[key] for key in waits for first in waits[key]):
+            return list(chosen.values())
+        sorter = graphlib.TopologicalSorter(dict.fromkeys(chosen, ()))
+        for key, firsts in waits.items():
+            sorter.add(key, *(first for first in firsts if first in chosen))
         try:
             return [chosen[key] for key in sorter.static_order()]
         except graphlib.CycleError as error:

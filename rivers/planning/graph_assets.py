@@ -51,13 +51,12 @@ def graph_steps(
         task = call.definition
         # An asset's handler holds that asset, and no inner step may write over it.
         handler = task.own.io_handler if task.kind == "task" else None
-        output = replace(task.own, name=key, io_handler=handler or graph.node_io_handler)
+        output = task.own._replace(name=key, io_handler=handler or graph.node_io_handler)
         step = wiring.step(task, {**by_task_name, **call.wired}, Inside(graph, output, inner))
         inner[key] = step.outputs[0]
         if task.kind == "task" and not call.mapped:
             by_task_name[task.name] = InvokedNodeOutput(key)
-        yield replace(
-            step,
+        yield step._replace(
             role="split" if call.mapped else step.role,
             after=tuple(dict.fromkeys((*step.after, *ordering))),
             executor=settings.get(NODE_EXECUTOR_KEY) or settings.get(EXECUTOR_KEY),

@@ -1,7 +1,7 @@
 """The steps of one run, in order, with all that is settled before it starts."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from rivers.definitions.jobs import Config
@@ -49,8 +49,8 @@ def make_plan(
     steps = {}
     for step in graph.ordered(keys):
         if step.role == "multi":
-            step = replace(step, outputs=tuple(o for o in step.outputs if o.name in chosen))
-        steps[step.key] = replace(step, retry=retry) if retry and not step.retry else step
+            step = step._replace(outputs=tuple(o for o in step.outputs if o.name in chosen))
+        steps[step.key] = step._replace(retry=retry) if retry and not step.retry else step
     return Plan(graph, steps, {key: build_config(step, config) for key, step in steps.items()})
 
 

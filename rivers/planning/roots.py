@@ -1,10 +1,10 @@
 """Where the fingerprint of a step starts from."""
 
 from collections.abc import Iterator, Mapping
-from types import MethodType
 from typing import Any
 
 from rivers.fingerprints.fingerprint import THIS_PROCESS, Root
+from rivers.fingerprints.members import label_in
 from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 
@@ -13,9 +13,11 @@ _READABLE = {"tags": "tags", "kinds": "kinds", "group": "group", "metadata": "as
 
 def roots_of(graph: Graph, key: str, config: Any) -> Iterator[Root]:
     step = graph.steps[key]
-    verb = step.verb
-    is_class_form = isinstance(verb, MethodType)
-    yield Root("its class" if is_class_form else getattr(verb, "__qualname__", "its command"), verb)
+    verb, cls = step.verb, step.definition.source_class
+    if getattr(verb, "__self__", False) is cls and cls:
+        yield Root(label_in(cls.__module__, cls.__qualname__), cls)
+    else:
+        yield Root(getattr(verb, "__qualname__", "its command"), verb)
     if step.parent or step.role == "graph":
         wiring = [
             (name, kind, *((value.name, value.gathering) if kind == "upstream" else ()))

@@ -1,16 +1,14 @@
 """A node of the graph: a definition with its names looked up and its parameters matched."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rivers.definitions.arguments import Argument, Role
 from rivers.definitions.record import Definition, OutputDef
 from rivers.definitions.retries import RetryPolicy
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
+class Step(NamedTuple):
     key: str
     role: Role
     definition: Definition

@@ -3,7 +3,7 @@
 import inspect
 import typing
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rivers.definitions.arguments import Argument, Source
@@ -36,7 +36,7 @@ class Wiring:
     def with_handler(self, output: OutputDef) -> OutputDef:
         if not isinstance(output.io_handler, str):
             return output
-        return replace(output, io_handler=self._handler(output.name, output.io_handler))
+        return output._replace(io_handler=self._handler(output.name, output.io_handler))
 
     def _handler(self, owner: str, handler: object) -> object:
         if isinstance(handler, str) and not isinstance(self.resources.get(handler), IOHandler):

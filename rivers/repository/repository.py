@@ -26,6 +26,7 @@ from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named
 from rivers.reasons import Status
 from rivers.repository.arguments import as_list, as_mapping, checked_pool_limits
+from rivers.repository.collector import collector_paused
 from rivers.repository.handle import RunHandle
 from rivers.repository.jobs import job_order, job_outputs
 from rivers.repository.launcher import Launcher, Order
@@ -51,6 +52,7 @@ class RunKeywords(TypedDict, total=False):
 
 
 class CodeRepository:
+    @collector_paused()
     def __init__(
         self,
         assets: Sequence[object],
@@ -188,6 +190,7 @@ class CodeRepository:
             replace(order, tags=tags, config=config, stop_on_failure=raise_on_error)
         )
 
+    @collector_paused()
     def prepare(self, order: Order) -> Run:
         defaults = self.default_executor, self.default_retry_policy, self.pool_limits
         return Launcher(self.graph, self.storage, self.held, *defaults).prepare(order)

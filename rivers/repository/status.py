@@ -12,9 +12,11 @@ from rivers.planning.freshness import Judge
 from rivers.planning.graph import Graph
 from rivers.planning.plan import make_plan
 from rivers.reasons import Failed, Status, UpstreamPending
+from rivers.repository.collector import collector_paused
 
 
 class Check:
+    @collector_paused()
     def __init__(
         self,
         graph: Graph,

@@ -26,20 +26,10 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     outputs = Outputs(work, request, context, contacts)
     drawn: list[str] = []
     try:
-        with ExitStack() as stack:
-            stack.enter_context(
-                Scope(request.key, report, has_thread=not work.is_async, contacts=contacts)
-            )
+        scope = Scope(request.key, report, has_thread=not work.is_async, contacts=contacts)
+        with scope, ExitStack() as undo:
             arguments, figures = load_arguments(work, request, context, contacts), open_figures()
-            watch_readers(stack, work.foresight)
-            for cache in work.caches:
-                cache.cache_clear()  # A remembered answer would hide the files that it came from.
-            # Async steps take turns on one thread, so they cannot each have a generator's state.
-            if (work.generators or work.foresight.may_draw) and not work.is_async:
-                name = f"{request.key}, attempt {request.attempt}"
-                stack.enter_context(
-                    own_streams(work.generators, request.generator_states, name, drawn)
-                )
+            _prepare(work, request, undo, drawn)
             contacts.begin()
             try:
                 await _deliver(work, call_verb(work, arguments), outputs, report)
@@ -55,6 +45,16 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     if not work.foresight.seeds_itself:
         evidence.probes.extend(Probe("generator", m, request.generator_states[m]) for m in drawn)
     return Outcome(request.key, (*outputs.unreported,), evidence=evidence)
+
+
+def _prepare(work: Work, request: Request, undo: ExitStack, drawn: list[str]) -> None:
+    watch_readers(undo, work.foresight)
+    for cache in work.caches:
+        cache.cache_clear()  # A remembered answer would hide the files that it came from.
+    # Async steps take turns on one thread, so they cannot each have a generator's state.
+    if (work.generators or work.foresight.may_draw) and not work.is_async:
+        name = f"{request.key}, attempt {request.attempt}"
+        undo.enter_context(own_streams(work.generators, request.generator_states, name, drawn))
 
 
 def load_arguments(

@@ -35,6 +35,7 @@ def expected(workload, added):
 
 
 def source_of(workload, added, as_classes):
+    """For the edit, each round after the first runs only the last step's cell again."""
     parts = []
     for step, number in enumerate(added):
         parent = f"s{parent_of(workload, step)}"
@@ -44,7 +45,7 @@ def source_of(workload, added, as_classes):
             parts.append(f"class S{step}(rs.Asset):\n{verb}        return {body}\n")
         else:
             parts.append(f"def s{step}({parameter}) -> int:\n    return {body}\n")
-    return "".join(parts)
+    return parts[-1] if workload == "edit" and added[-1] > 1 else "".join(parts)
 
 
 def run_cell(source, namespace):
@@ -111,9 +112,9 @@ class Hamilton:
     def __init__(self, workload, folder):
         sys.setrecursionlimit(20_000)
         self.workload, self.folder = workload, folder
+        self.module = sys.modules["pipeline"] = types.ModuleType("pipeline")
 
     def define(self, added):
-        self.module = sys.modules["pipeline"] = types.ModuleType("pipeline")
         run_cell(source_of(self.workload, added, False), vars(self.module))
 
     def run(self, size):
