@@ -54,7 +54,8 @@ class ReachChanged(Reason):
     is_new: bool
 
     def __str__(self) -> str:
-        return f"`{self.subject}` is {'new' if self.is_new else 'no longer reached'}"
+        name = self.subject if " " in self.subject else f"`{self.subject}`"
+        return f"{name} is {'new' if self.is_new else 'no longer reached'}"
 
 
 class InputChanged(Reason):
@@ -77,6 +78,8 @@ class FileChanged(Reason):
 
 class VariableChanged(Reason):
     def __str__(self) -> str:
+        if self.subject == "*":
+            return "an environment variable was added or removed"
         return f"the environment variable `{self.subject}` changed"
 
 

@@ -134,6 +134,8 @@ class Conductor:
         lane, _ = self.running.pop(key)
         for product in outcome.products:
             self._product(product)
+        if outcome.evidence:
+            self._recorder.add_rewrites(outcome.evidence)
         is_sure = True
         if self._dispatch.placements[key].reserved:
             self._recorder.flush()  # Whoever takes its place next must see what it stored.

@@ -77,9 +77,9 @@ class Stream:
             self._send(replace(held[0], text=text))
 
     def _send(self, event: Event) -> None:
-        if self._secrets:
+        if self._secrets and not _TOLD.isdisjoint(vars(event)):
             told = {key: self.redact(value) for key, value in vars(event).items() if key in _TOLD}
-            event = replace(event, **told)
+            vars(event).update(told)  # Nobody else has seen it yet.
         self._recorder.add_event(event)
         if self.listener:
             try:

@@ -2,12 +2,12 @@
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg as FigureCanvas
 
-from rivers.executors.surroundings import apply_figure_style
+from rivers.executors.surroundings import apply_library_settings
 from rivers.steps.figures import show_figures
 
 __all__ = ["FigureCanvas", "show"]
 
-apply_figure_style()
+apply_library_settings()
 
 
 def show(*_: object, **__: object) -> None:

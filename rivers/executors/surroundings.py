@@ -6,13 +6,18 @@ import os
 import pickle
 import sys
 import warnings
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
+from rivers.fingerprints.library_settings import KNOBS, current_settings
+from rivers.fingerprints.probes import THREAD_VARIABLES
+from rivers.pickling.data import dump_bytes
 from rivers.pickling.origins import Origin, origin_of
-from rivers.steps.watching import THREAD_VARIABLES
 
 _BACKEND = "module://rivers.executors.figure_backend"
+_unapplied: dict[str, bytes] = {}
 
 
 class Surroundings(NamedTuple):
@@ -23,7 +28,8 @@ class Surroundings(NamedTuple):
     log_levels: dict[str, int]
     warning_filters: list[tuple[Any, ...]]
     threads: int
-    figure_style: bytes | None
+    library_settings: dict[str, bytes]
+    """Pickled apart, so that a worker need not import a library that it has no use for."""
 
     @classmethod
     def here(cls, threads: int) -> "Surroundings":
@@ -42,27 +48,27 @@ class Surroundings(NamedTuple):
                 if isinstance(category, type) and origin_of(category) is Origin.LIBRARY
             ],
             threads,
-            _figure_style(),
+            dict(_library_settings()),
         )
 
 
-def _figure_style() -> bytes | None:
-    """Pickled apart, so that a worker which draws nothing need not import matplotlib."""
-    if "matplotlib" not in sys.modules:
-        return None
-    style = dict.items(sys.modules["matplotlib"].rcParams)
-    return pickle.dumps({k: v for k, v in style if k not in ("backend", "interactive")})
+def _library_settings() -> Iterator[tuple[str, bytes]]:
+    for library in KNOBS:
+        with suppress(pickle.PicklingError, TypeError):
+            if settings := current_settings(library):
+                yield library, dump_bytes(settings)
 
 
-def apply_figure_style() -> None:
-    if Restorer.figure_style and "matplotlib" in sys.modules:
-        dict.update(sys.modules["matplotlib"].rcParams, pickle.loads(Restorer.figure_style))
+def apply_library_settings(named: Collection[str] = ()) -> None:
+    """Once a run for each library, as soon as it is loaded or a step names it."""
+    for library in [name for name in _unapplied if name in sys.modules or name in named]:
+        KNOBS[library].write(
+            importlib.import_module(library), pickle.loads(_unapplied.pop(library))
+        )
 
 
 class Restorer:
     """Puts a worker into the caller's surroundings, and back into them before each step."""
-
-    figure_style: ClassVar[bytes | None] = None
 
     def __init__(self, surroundings: Surroundings, earlier: "Restorer | None") -> None:
         self._wanted = surroundings
@@ -74,7 +80,8 @@ class Restorer:
             logging.getLogger(name).setLevel(logging.NOTSET)
         for name, level in surroundings.log_levels.items():
             logging.getLogger(name).setLevel(level)
-        Restorer.figure_style = surroundings.figure_style
+        _unapplied.clear()
+        _unapplied.update(surroundings.library_settings)
         threads = surroundings.threads
         is_ours = all(surroundings.environment[name] == str(threads) for name in THREAD_VARIABLES)
         if (
@@ -101,12 +108,11 @@ class Restorer:
             logging.root.handlers.clear()
             logging.root.setLevel(wanted.log_levels.get("root", logging.NOTSET))
 
-    def restore_libraries(self) -> None:
+    def restore_libraries(self, named: Collection[str]) -> None:
         """After the step's code has loaded, and with it the libraries that it uses."""
-        if "matplotlib" in sys.modules:
-            apply_figure_style()
-            if sys.modules["matplotlib"].get_backend() != _BACKEND:
-                sys.modules["matplotlib"].use(_BACKEND)
+        apply_library_settings(named)
+        if "matplotlib" in sys.modules and sys.modules["matplotlib"].get_backend() != _BACKEND:
+            sys.modules["matplotlib"].use(_BACKEND)
         if self._filters[0] != len(sys.modules):
             self._filters = len(sys.modules), self._known_filters()
         warnings.resetwarnings()

@@ -127,7 +127,7 @@ class _Server:
             restorer.restore()
             adopt_habits(assignment.libraries)
             _, work = arrival.unpack(assignment.parcel)
-            restorer.restore_libraries()
+            restorer.restore_libraries(assignment.libraries)
         except BaseException as error:
             outcome, chain = Unloadable(request.key, error_text(error)), []
         else:

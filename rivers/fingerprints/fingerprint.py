@@ -14,8 +14,9 @@ from typing import Any, Literal, NamedTuple
 from rivers.fingerprints.facts import Facts
 from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.libraries import PYTHON, library_version
+from rivers.fingerprints.library_settings import KNOBS, telling_settings
 from rivers.fingerprints.members import is_setting, label_in, label_of, stable_members
-from rivers.fingerprints.secrets import shown_source, shown_value
+from rivers.fingerprints.secrets import Discretion
 from rivers.fingerprints.values import ATOMS, Memo, plain_hash, value_hash
 from rivers.pickling.by_value import LruCache
 from rivers.pickling.bytecode import names_in, strings_in
@@ -44,14 +45,15 @@ class Unit:
     is_secret: bool = False
     members: Sequence[Root] = ()
 
-    @property
-    def shown(self) -> str | None:
+    def shown(self, discretion: Discretion) -> str | None:
         """The source, or the value if it is small and no secret."""
         if self.is_secret:
             return None
         if self.kind == "code":
-            return shown_source(self.facts.bodies)
-        return str(self.value) if self.kind == "library" else shown_value(self.label, self.value)
+            return discretion.source(self.facts.bodies)
+        return (
+            str(self.value) if self.kind == "library" else discretion.value(self.label, self.value)
+        )
 
 
 class Fingerprint(NamedTuple):
@@ -72,8 +74,9 @@ class Fingerprinter:
     def __init__(self) -> None:
         self._units: dict[tuple[object, ...], Unit] = {}
         self._memo: Memo = {}
+        self._library_settings: dict[str, list[Unit]] = {}
 
-    def of(self, roots: Iterable[Root]) -> Fingerprint:
+    def of(self, roots: Iterable[Root], *, with_libraries: bool = True) -> Fingerprint:
         reached: dict[Unit, None] = {}
         words: set[str] = set()
         facts = Facts()
@@ -99,7 +102,12 @@ class Fingerprinter:
                     if root.only_if_named in words
                 ]
                 deferred = [entry for entry in deferred if entry[0].only_if_named not in words]
-        units = [*reached, *self._versions(facts.libraries)]
+        units = list(reached)
+        if with_libraries:
+            units += self._versions(facts.libraries)
+            # pandas draws with matplotlib, and the code need not name it.
+            for library in KNOBS.keys() & {*facts.libraries, "plot" in words and "matplotlib"}:
+                units += self._settings(library)
         if not words.isdisjoint(("__doc__", "getdoc")):
             docs = sorted(facts.docs)
             units.append(Unit("docstrings", "value", hash_of(docs), Facts(), is_secret=True))
@@ -162,6 +170,14 @@ class Fingerprinter:
             self._units[key] = Unit(label, kind, digest, facts, value, root.is_secret)
         return self._units[key]
 
+    def _settings(self, library: str) -> list[Unit]:
+        if library not in self._library_settings:
+            self._library_settings[library] = [
+                self._unit((library, name), Root(f"the {library} setting `{name}`", value))
+                for name, value in telling_settings(library).items()
+            ]
+        return self._library_settings[library]
+
     def _versions(self, libraries: set[str]) -> Iterator[Unit]:
         for name in ("Python", *libraries):
             if version := PYTHON if name == "Python" else library_version(name):
@@ -175,7 +191,7 @@ def content_version(value: object) -> str:
     """Equal for equal values. The code of a notebook class in the value is part of the value."""
     if type(value) in ATOMS:
         return plain_hash(value)
-    fingerprint = Fingerprinter().of([Root("", value)])
+    fingerprint = Fingerprinter().of([Root("", value)], with_libraries=False)
     if fingerprint.facts.unchecked:
         return os.urandom(16).hex()
-    return hash_of(sorted((u.label, u.digest) for u in fingerprint.units if u.kind != "library"))
+    return fingerprint.digest

@@ -1,5 +1,6 @@
 """The parts of a class that say what it does, and the names that code goes by in reasons."""
 
+import os
 import re
 from enum import EnumType
 from typing import Any
@@ -72,6 +73,8 @@ def stable_members(cls: Any, *, with_settings: bool = False) -> dict[str, object
             )
             for name, f in cls.__pydantic_fields__.items()
         )
+        if hasattr(cls, "settings_customise_sources"):
+            members["(environment)"] = _settings_variables(cls)
         kinds = (getattr(cls.__pydantic_decorators__, kind) for kind in _DECORATOR_KINDS)
         members["(validators)"] = tuple((k, v.info) for kind in kinds for k, v in kind.items())
     elif "__dataclass_fields__" in vars(cls):
@@ -89,3 +92,17 @@ _DECORATOR_KINDS = (
     "model_serializers",
     "computed_fields",
 )
+
+
+def _settings_variables(cls: Any) -> list[tuple[str, str]]:
+    """pydantic-settings reads the whole environment, and uses the part that names its fields."""
+    prefix, fields = cls.model_config.get("env_prefix", ""), cls.__pydantic_fields__
+    aliases = (re.findall(r"\w+", str(field.validation_alias or "")) for field in fields.values())
+    starts = [*(prefix + name for name in fields), *(alias for some in aliases for alias in some)]
+    nested = cls.model_config.get("env_nested_delimiter") or "\0"
+    folded = {start.lower() for start in starts}
+    return sorted(
+        entry
+        for entry in os.environ.items()
+        if entry[0].lower() in folded or entry[0].lower().partition(nested)[0] in folded
+    )

@@ -5,20 +5,34 @@ import glob
 import hashlib
 import importlib
 import os
+import pickle
 import stat
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from rivers.fingerprints.hashing import Hasher, hash_of
 from rivers.pickling.origins import file_signature
 
 ProbeKind = Literal[
-    "read", "wrote", "folder", "glob", "exists", "stat", "variable", "directory", "generator"
+    "read",
+    "wrote",
+    "database",
+    "folder",
+    "glob",
+    "exists",
+    "stat",
+    "variable",
+    "directory",
+    "generator",
 ]
 ABSENT = "absent"
+ALL_VARIABLES = "*"
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# A worker sets these for itself, so they would never match the caller's.
+WORKERS_VARIABLES = {*THREAD_VARIABLES, "MPLBACKEND"}
 
 
 class Probe(NamedTuple):
@@ -26,7 +40,10 @@ class Probe(NamedTuple):
     subject: str
     digest: str
     signature: str | None = None
-    """For a file: while this holds, the file need not be read again."""
+    """For a file: while this holds, the file need not be read again.
+
+    For a database that was written: its time of change before, where `digest` has the one after.
+    """
 
 
 class Evidence(NamedTuple):
@@ -99,26 +116,34 @@ def generators_in_use() -> list[str]:
     return ["random", "numpy.random"] if "numpy" in sys.modules else ["random"]
 
 
-def generator_state(module: str) -> Any:
-    library = importlib.import_module(module)
-    return library.getstate() if module == "random" else library.get_state()
-
-
 def generator_hash(module: str) -> str:
-    state = generator_state(module)
-    return hash_of(hash(state[1]) if module == "random" else (Hasher(state[1]).digest(), state[2:]))
+    """Its first word is all that freshness goes by: an unseeded state is nobody's choice."""
+    library = importlib.import_module(module)
+    if module == "random":
+        return hash_of(hash(library.getstate()[1]))
+    source = library.get_bit_generator()
+    is_unseeded = type(source).__name__ == "MT19937" and source.seed_seq is not None
+    return "unseeded " * is_unseeded + Hasher(pickle.dumps(source.state)).hexdigest()
+
+
+def variable_hash(name: str, environment: Mapping[str, str] = os.environ) -> str:
+    is_all = name == ALL_VARIABLES
+    return hash_of(
+        sorted(environment.keys() - WORKERS_VARIABLES) if is_all else environment.get(name)
+    )
 
 
 LOOKS: dict[ProbeKind, Callable[[str], str]] = {
     "read": file_hash,
     "wrote": file_hash,
+    "database": lambda path: str((file_signature(path) or (0, 0))[1]),
     "folder": _folder,
     "glob": _glob,
     "exists": lambda path: _status(path, lambda status: stat.S_IFMT(status.st_mode)),
     "stat": lambda path: _status(path, lambda status: (status.st_size, status.st_mtime_ns)),
-    "variable": lambda name: hash_of(os.environ.get(name)),
+    "variable": variable_hash,
     "directory": lambda _: hash_of(str(Path.cwd())),
-    "generator": generator_hash,
+    "generator": lambda module: generator_hash(module).split()[0],
 }
 
 

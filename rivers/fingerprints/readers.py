@@ -14,7 +14,8 @@ _SQL = rf"sql|query|from_query|execute\w*|to_csv|to_parquet|{_IO}"
 WATCHED = {
     "pandas": r"read_(parquet|feather|orc|hdf|excel|spss)",
     "pandas.DataFrame": r"to_(parquet|feather|orc|hdf)",
-    "polars": _IO,
+    "polars": rf"sql|{_IO}",
+    "polars.SQLContext": r"execute\w*",
     "polars.DataFrame": _IO,
     "polars.LazyFrame": _IO,
     "pyarrow": r"memory_map|input_stream|output_stream",
@@ -59,8 +60,10 @@ _OTHER_PROCESSES = {
     "concurrent": "ProcessPoolExecutor",
 }
 _CLOCK = {"now", "today", "utcnow"}
-_TIME = {"time", "time_ns", "localtime", "gmtime", "ctime", "asctime"}
-_CLOCK_TEXT = re.compile(r"(?i)^(now|today)$|'now'|\b(now|today)\(\)|\bcurrent_(date|time)")
+_TIME = {"time", "time_ns", "localtime", "gmtime", "ctime", "asctime", "time.strftime"}
+_SQL_CLOCK = re.compile(r"(?i)'now'|\b(now|today)\(\)|\scurrent_(date|time|timestamp)\b")
+_DATE_MAKERS = {"Timestamp", "Period", "to_datetime", "datetime64", "date_range"}
+_QUOTED = re.compile(r"'([^'\n]+)'")
 _DRAWS = re.compile(r"rand|sample|shuffle|choice|permut|fit|rvs")
 _NEVER_DRAW = (sys.stdlib_module_names | {"rivers"}) - {"random"}
 _PLACES = {"cwd", "getcwd", "resolve", "absolute", "abspath", "realpath"}
@@ -79,14 +82,16 @@ class Foresight(NamedTuple):
     may_draw: bool = False
     seeds_itself: bool = False
     uses_directory: bool = False
-    queries: bool = False
+    reads_file_status: bool = False
     may_start_programs: bool = False
     libraries: tuple[str, ...] = ()
+    globals: tuple[str, ...] = ()
+    """The globals that it is known to read, if it may run queries."""
 
 
 def foresee(fingerprint: Fingerprint) -> Foresight:
     facts, names = fingerprint.facts, [names_in(body) for body in fingerprint.facts.bodies]
-    return _foresee(
+    foresight = _foresee(
         frozenset(facts.libraries),
         frozenset(facts.callables),
         frozenset(fingerprint.words),
@@ -94,6 +99,9 @@ def foresee(fingerprint: Fingerprint) -> Foresight:
         (*facts.strings, *(text for used in names for text in used.strings)),
         tuple(facts.unchecked),
     )
+    if not foresight.watch:
+        return foresight
+    return foresight._replace(globals=tuple({name: None for _, name in facts.bindings}))
 
 
 @functools.lru_cache(maxsize=256)
@@ -110,21 +118,23 @@ def _foresee(
     unchecked = [*unhashed, *_unseen(libraries, words, strings)]
     if (
         attributes & (_CLOCK | _TIME if "time" in libraries else _CLOCK)
-        or any(library == "time" and name in _TIME for library, name in held)
-        or any(map(_CLOCK_TEXT.search, strings))
+        or any(library == "time" and name in (*_TIME, "strftime") for library, name in held)
+        or any(map(_SQL_CLOCK.search, strings))
+        or (words & _DATE_MAKERS and {"now", "today"}.intersection(strings))
     ):
         unchecked.append("it reads the clock")
+    quoted = (part for text in strings for part in _QUOTED.findall(text))
     places = sorted({place for word in words for place in _places_of(word)})
     return Foresight(
         tuple(unchecked),
         # A step can call a writer on a frame that it is given, and never name the library.
         tuple(p for p in places if p.partition(".")[0] in libraries or p.endswith("Frame")),
         tuple(entry for entry in held if _is_watched(*entry)),
-        tuple(dict.fromkeys(text for text in strings if _PATH.fullmatch(text))),
+        tuple(dict.fromkeys(text for text in (*strings, *quoted) if _PATH.fullmatch(text))),
         bool(libraries - _NEVER_DRAW) or any(map(_DRAWS.search, attributes)),
-        "seed" in words,
+        "random.seed" in attributes or ("numpy", "seed") in held,
         not words.isdisjoint(_PLACES),
-        any("select" in text.lower() for text in strings),
+        not attributes.isdisjoint(("st_mtime", "st_mtime_ns", "st_ctime", "st_size")),
         "subprocess" in libraries or "ctypes" in libraries or "system" in words,
         tuple(libraries),
     )

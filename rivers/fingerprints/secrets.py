@@ -3,9 +3,11 @@
 import datetime
 import decimal
 import enum
+import functools
 import linecache
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 from types import CodeType
@@ -13,15 +15,23 @@ from typing import Any
 
 from rivers.metadata import python_scalar
 
-_SECRET_WORDS = ("key", "token", "secret", "password", "credential")
-_TELLTALES = (*_SECRET_WORDS, "://", "bearer ", "basic ")
-_SECRET_NAME = re.compile("|".join(_SECRET_WORDS), re.I)
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)")
-_SECRET_LITERAL = re.compile(
-    rf"""((?:{_SECRET_NAME.pattern})\w*["'\]]*\s*(?::\s*\w+\s*)?[=:]\s*\w*\(?)(["']).*?\2""",
-    re.I,
+_WORDS = ("key", "token", "secret", "password", "credential")
+_TELLTALES = (*_WORDS, "pwd", "://", "bearer ", "basic ")
+_MAY_BE_SECRET = re.compile("|".join(_WORDS), re.I)
+# Text is blanked wherever it turns up only on a surer sign: `sort_key` names a column.
+_IS_SECRET = re.compile(
+    r"(?i)(^|_)(token|secret|passw(or)?d|credentials?|(api|access|private|account)_?key)($|_)"
 )
-_BEARER = re.compile(r"(?i)\b(bearer|basic) [\w.~+/=-]{6,}")
+_NAME = rf"(?:{_MAY_BE_SECRET.pattern}|pwd)\w*"
+_IN_TEXT = (
+    re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)"),
+    re.compile(r"(?i)(\b(?:bearer|basic) )([\w.~+/=-]{6,})"),
+)
+_SETTING_IN_TEXT = re.compile(rf"""(?i)([?&;"' ]\w*{_NAME}=)([^\s&;"'{{][^\s&;"']*)""")
+_STRING = re.compile(r"""(["']).*?\1""")
+_ASSIGNED = re.compile(
+    rf"""(?i)({_NAME}(?:["'\]]*\s*(?::\s*\w+\s*)?[=:]\s*(?:\w*\()?|["']\s*,\s*))(["']).*?\2"""
+)
 _PLAIN = (
     int,
     float,
@@ -37,67 +47,78 @@ _LONGEST_SHOWN, _MOST_ITEMS = 120, 20
 _SHORTEST_SECRET = 6
 
 
-def shown_value(label: str, value: object) -> str | None:
-    """The `repr` of a small, plain value that is no secret."""
-    value = python_scalar(value)
-    if _SECRET_NAME.search(label) or not _is_showable(value, 3):
-        return None
-    text = repr(value)
-    return text if len(text) <= _LONGEST_SHOWN else None
+class Discretion:
+    """Knows the secrets of the moment, so make one for each batch of work."""
 
+    @functools.cached_property
+    def _environment(self) -> set[str]:
+        return set(os.environ.values())
 
-def _is_showable(value: object, depth: int) -> bool:
-    if isinstance(value, enum.Enum):
-        value = value.value
-    if isinstance(value, str | PurePath):
-        text = str(value)
+    @functools.cached_property
+    def _secrets(self) -> frozenset[str]:
+        return secrets_in(())
+
+    def value(self, label: str, value: object) -> str | None:
+        """The `repr` of a small, plain value that is no secret."""
+        value = python_scalar(value)
+        if _MAY_BE_SECRET.search(label) or not self._is_showable(value, 3):
+            return None
+        text = repr(value)
+        return text if len(text) <= _LONGEST_SHOWN and self._blanked(text) == text else None
+
+    def _is_showable(self, value: Any, depth: int) -> bool:
+        if isinstance(value, enum.Enum):
+            value = value.value
+        if isinstance(value, str | PurePath):
+            text = str(value)
+            telling = (
+                v for v in self._environment if len(v) >= _SHORTEST_SECRET and v[0] != os.sep
+            )
+            return len(text) <= _LONGEST_SHOWN and not (
+                text in self._environment or any(held in text for held in telling)
+            )
+        if isinstance(value, int):
+            return value.bit_length() < 256
+        if type(value) not in (list, tuple, set, frozenset, dict):
+            return isinstance(value, _PLAIN)
         return (
-            len(text) <= _LONGEST_SHOWN
-            and not (_URL_PASSWORD.search(text) or _BEARER.search(text))
-            and not any(
-                text == held or (_is_telling(held) and held in text) for held in os.environ.values()
+            depth > 0
+            and len(value) <= _MOST_ITEMS
+            and not any(isinstance(item, str) and _MAY_BE_SECRET.search(item) for item in value)
+            and all(
+                self._is_showable(item, depth - 1)
+                for item in (value.items() if type(value) is dict else value)
             )
         )
-    if isinstance(value, int):
-        return value.bit_length() < 256
-    if type(value) not in (list, tuple, set, frozenset, dict):
-        return isinstance(value, _PLAIN)
-    items: Any = value
-    if not depth or len(items) > _MOST_ITEMS:
-        return False
-    if any(isinstance(item, str) and _SECRET_NAME.search(item) for item in items):
-        return False
-    return all(
-        _is_showable(item, depth - 1) for item in (items.items() if type(items) is dict else items)
-    )
 
+    def source(self, bodies: Iterable[CodeType]) -> str | None:
+        lines = []
+        for code in bodies:
+            last = max([position[1] or 0 for position in code.co_positions()])
+            lines += linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last]
+        return self._blanked("".join(lines)) if lines else None
 
-def _is_telling(environment_value: str) -> bool:
-    return len(environment_value) >= _SHORTEST_SECRET and not environment_value.startswith(os.sep)
-
-
-def shown_source(bodies: Iterable[CodeType]) -> str | None:
-    sources = []
-    for code in dict.fromkeys(bodies):
-        lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : _last_line(code)]
-        sources.append("".join(lines))
-    return without_secret_literals("".join(sources)) or None
+    def _blanked(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return without_secret_literals(text)
 
 
 def without_secret_literals(source: str) -> str:
     if not any(map(source.lower().__contains__, _TELLTALES)):
         return source
-    source = _URL_PASSWORD.sub(r"\1***", _BEARER.sub(r"\1 ***", source))
-    return _SECRET_LITERAL.sub(r"\1\2***\2", source)
-
-
-def _last_line(code: CodeType) -> int:
-    return max([position[1] or 0 for position in code.co_positions()])
+    for pattern in _IN_TEXT:
+        source = pattern.sub(r"\1***", source)
+    source = _STRING.sub(lambda string: _SETTING_IN_TEXT.sub(r"\1***", string[0]), source)
+    return _ASSIGNED.sub(r"\1\2***\2", source)
 
 
 def secrets_in(holders: Iterable[object]) -> frozenset[str]:
-    """The secret texts in resources, handlers and configs, to blank out of what steps say."""
-    found = (text for holder in holders for text in _secrets("", holder))
+    """The secret texts in these, in the environment and among the notebook's globals."""
+    notebook = {k: v for k, v in vars(sys.modules["__main__"]).copy().items() if type(v) is str}
+    named = (*os.environ.items(), *((k, v) for k, v in notebook.items() if str(k)[0] != "_"))
+    found = [text for name, value in named if len(value) < 10_000 for text in _secrets(name, value)]
+    found += [text for holder in holders for text in _secrets("", holder)]
     return frozenset(text for text in found if len(text) >= _SHORTEST_SECRET)
 
 
@@ -105,9 +126,10 @@ def _secrets(name: str, value: Any, depth: int = 4) -> Iterator[str]:
     if hasattr(value, "get_secret_value"):
         yield from _secrets("secret", value.get_secret_value(), depth)
     elif isinstance(value, str):
-        yield from (
-            [value] if _SECRET_NAME.search(name) else (m[2] for m in _URL_PASSWORD.finditer(value))
-        )
+        if _IS_SECRET.search(name):
+            yield value
+        elif "://" in value:
+            yield from (match[2] for match in _IN_TEXT[0].finditer(value))
     elif depth and (isinstance(value, Mapping) or hasattr(type(value), "model_fields")):
         for field, item in dict(value).items():
             yield from _secrets(str(field), item, depth - 1)

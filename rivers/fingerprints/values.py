@@ -9,6 +9,8 @@ import io
 import pickle
 import random
 import threading
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from pathlib import PurePath
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -32,6 +34,7 @@ from rivers.pickling.origins import (
 from rivers.pickling.reach import Reach, closure_of, reach_of, reach_of_class, reach_of_module
 
 ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None)})
+_PLAIN = ATOMS | {date, datetime, timedelta, Decimal}
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _CODE = (FunctionType, type, classmethod, staticmethod)
 _LONG = 64
@@ -59,7 +62,7 @@ def value_hash(value: object, facts: Facts, memo: Memo, *, defining: object = No
     """Named code in the value counts by its name, except for the one that it is `defining`."""
     if type(value) in ATOMS:
         return plain_hash(value)
-    describer = _Describer(facts, memo, defining)
+    describer = _Describer(facts, memo, defining, {})
     if not isinstance(value, _CODE):
         return describer.hash(value)
     description = describer.persistent_id(value)
@@ -69,8 +72,11 @@ def value_hash(value: object, facts: Facts, memo: Memo, *, defining: object = No
 class _Describer(pickle.Pickler):
     dispatch_table = cloudpickle.Pickler.dispatch_table
 
-    def __init__(self, facts: Facts, memo: Memo, defining: object) -> None:
+    def __init__(
+        self, facts: Facts, memo: Memo, defining: object, members: dict[int, tuple[str, object]]
+    ) -> None:
         self._facts, self._memo, self._defining = facts, memo, defining
+        self._members = members
         self._seen: dict[int, tuple[int, object]] = {}
 
     def hash(self, value: object) -> str:
@@ -104,7 +110,7 @@ class _Describer(pickle.Pickler):
         self._facts.is_mutable = True
         if kind is list or kind is dict:
             items = obj if kind is list else (*obj, *obj.values()) if len(obj) > _LONG else ()
-            is_plain = len(items) > _LONG and ATOMS.issuperset(map(type, items))
+            is_plain = len(items) > _LONG and _PLAIN.issuperset(map(type, items))
             return (kind.__name__, plain_hash(obj)) if is_plain else None
         return self._other(kind, obj)
 
@@ -113,7 +119,7 @@ class _Describer(pickle.Pickler):
         if issubclass(kind, set | frozenset):
             if len(kinds := set(map(type, obj))) == 1 and kinds <= {str, int, bytes}:
                 return kind, sorted(obj)
-            return kind, sorted(value_hash(item, facts, self._memo) for item in obj)
+            return kind, sorted(map(self._member, obj))
         if issubclass(kind, ModuleType):
             self._follow(reach_of_module(obj))
             return "module", obj.__name__
@@ -149,7 +155,22 @@ class _Describer(pickle.Pickler):
             _, digest, inner = self._memo[id(obj)]
             facts.absorb(inner)
             return "table", digest
+        elif library == "pandas" and kind.__module__.startswith("pandas.core.groupby"):
+            # Using one fills a cache inside it.
+            return kind, {
+                key: part
+                for key, part in vars(obj).items()
+                if key not in ("_cache", "_group_index")
+            }
         return None
+
+    def _member(self, item: object) -> str:
+        """A set has no order, so each member is hashed apart: once, however many sets hold it."""
+        if id(item) not in self._members:
+            self._members[id(item)] = "in progress", item
+            describer = _Describer(self._facts, self._memo, None, self._members)
+            self._members[id(item)] = describer.hash(item), item
+        return self._members[id(item)][0]
 
     def _library(self, code: Any) -> None:
         library = code.__module__.partition(".")[0]

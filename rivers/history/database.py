@@ -50,6 +50,9 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE TABLE texts (label TEXT, digest TEXT, text TEXT NOT NULL, UNIQUE (label, digest));
     CREATE TABLE files (path TEXT PRIMARY KEY, signature TEXT NOT NULL, hash TEXT NOT NULL);
+    CREATE TABLE rewrites (
+        path TEXT, after INTEGER, before INTEGER, PRIMARY KEY (path, after, before)
+    ) WITHOUT ROWID;
     CREATE TABLE slots (
         pool TEXT NOT NULL, amount INTEGER NOT NULL, run INTEGER NOT NULL, step TEXT NOT NULL
     );

@@ -84,10 +84,21 @@ class StoredMemory:
         return self.failures.get(step)
 
     def holds(self, probe: Probe) -> bool:
+        if probe.kind == "database":
+            return self._last_own_write(probe) == LOOKS["database"](probe.subject)
         signature = settled_signature(probe.subject) if probe.kind in ("read", "wrote") else None
         if signature is None:
             return LOOKS[probe.kind](probe.subject) == probe.digest
         return signature == probe.signature or self._hash(probe.subject, signature) == probe.digest
+
+    def _last_own_write(self, probe: Probe) -> str:
+        """Steps that share a database must not set each other off. Other writers leave a gap."""
+        reached = int(probe.digest)
+        query = "SELECT before, after FROM rewrites WHERE path = ? AND after > ? ORDER BY before"
+        for before, after in self._rows(query, (probe.subject, reached)):
+            if before <= reached:
+                reached = max(reached, after)
+        return str(reached)
 
     def _hash(self, path: str, signature: str) -> str:
         """A file that was only touched is read once more, not on every check from now on."""

@@ -10,6 +10,7 @@ from rivers.exceptions import ExecutionError
 from rivers.fingerprints.fingerprint import Unit
 from rivers.fingerprints.past import Stored
 from rivers.fingerprints.probes import Evidence
+from rivers.fingerprints.secrets import Discretion
 from rivers.history.records import to_text
 from rivers.history.store import Store
 
@@ -21,6 +22,7 @@ _WRITES = {
     "results": "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
     "disowned": "UPDATE results SET recipe = NULL WHERE run = ? AND step = ?",
     "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)",
+    "rewrites": "REPLACE INTO rewrites VALUES (?, ?, ?)",
     "failures": "REPLACE INTO failures VALUES (?, ?, ?, ?)",
     "recoveries": "DELETE FROM failures WHERE pipeline = ? AND step = ?",
     "ends": "UPDATE runs SET status = ?, end_time = ? WHERE number = ?",
@@ -42,6 +44,7 @@ class Recorder:
         self._store = store
         self._batch: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._described: set[Unit] = set()
+        self._discretion = Discretion()
         self.bytes_in_files = 0
         store.recover()
         with store.database.transaction() as connection:
@@ -100,8 +103,13 @@ class Recorder:
         for unit in units:
             if unit not in self._described:
                 self._described.add(unit)
-                if shown := unit.shown:
+                if shown := unit.shown(self._discretion):
                     self._batch["texts"].append((unit.label, unit.digest, shown))
+
+    def add_rewrites(self, evidence: Evidence) -> None:
+        for kind, path, after, before in evidence.probes:
+            if kind == "database":
+                self._batch["rewrites"].append((path, int(after), int(before or 0)))
 
     def disown_result(self, step: str) -> None:
         """Its outputs stay, but no later run takes them for current."""

@@ -43,6 +43,7 @@ class CodeNames(NamedTuple):
     passed: frozenset[str]
     """Globals that are used whole, not just for an attribute."""
     attributes: frozenset[str]
+    """Each alone, and with the name before it, as in `random.seed`."""
     words: frozenset[str]
     """Every global, attribute and import, and each string that could name one."""
     imports: tuple[str, ...]
@@ -57,6 +58,7 @@ def names_in(code: CodeType) -> CodeNames:
     imports: list[str] = []
     strings: list[str] = []
     words, loaded = set(code.co_names), None
+    previous: object = None
     for _, operation, operand in instructions(code):
         if operation == "NOP":
             continue
@@ -66,7 +68,7 @@ def names_in(code: CodeType) -> CodeNames:
         if operation in _GLOBAL:
             used.append(loaded := str(operand))
         elif operation in _ATTRIBUTE:
-            attributes.add(str(operand))
+            attributes.update((str(operand), f"{previous}.{operand}"))
         elif operation == "IMPORT_NAME":
             imports.append(str(operand))
         elif isinstance(operand, CodeType):
@@ -79,6 +81,13 @@ def names_in(code: CodeType) -> CodeNames:
             strings += inner.strings
         elif operation.endswith("_CONST"):
             strings += strings_in(operand)
+        previous = (
+            code.co_varnames[operand]
+            if operation == "LOAD_FAST" and isinstance(operand, int) and operand < code.co_nlocals
+            else operand
+        )
+    if "import_module" in words or "__import__" in words:
+        imports += [text for text in strings if text.replace(".", "_").isidentifier()]
     if "getattr" in words:
         words.update(text for text in strings if text.isidentifier())
     return CodeNames(

@@ -34,9 +34,34 @@ def quoted_globals(
             yield from (name for name in _WORD.findall(text) if name in namespace)
         elif "@" in text:
             yield from (name for name in _AFTER_AT.findall(text) if name in namespace)
-        if "duckdb" in sys.modules and _SQL.search(text):
-            tables = (name for name in _AFTER_FROM.findall(text) if name in namespace)
-            yield from (name for name in tables if _is_table(namespace[name]))
+        yield from tables_named(namespace, text)
+
+
+def tables_named(namespace: Namespace, query: str) -> Iterator[str]:
+    names = _AFTER_FROM.findall(query) if _SQL.search(query) else ()
+    return (name for name in names if name in namespace and _is_table(namespace[name]))
+
+
+def _found_at_run_time(
+    namespace: Namespace, words: frozenset[str], strings: list[str]
+) -> Iterator[str]:
+    """The globals that code could get hold of with a name that it builds, or with none."""
+    if "globals" in words:
+        pieces = tuple(text for text in strings if len(text) > 1 and text.isidentifier())
+        for name, value in list(namespace.items()):
+            is_own = type(value) is FunctionType and value.__globals__ is namespace
+            if name[0] != "_" and (is_own or name.startswith(pieces) or name.endswith(pieces)):
+                yield name
+    if "__subclasses__" in words:
+        for name, value in list(namespace.items()):
+            if (
+                isinstance(value, type)
+                and value.__module__ == namespace["__name__"] == value.__mro__[-2].__module__
+            ):
+                yield name
+    # A table's name may be put into a query from a string of its own.
+    if not words.isdisjoint(("sql", "execute")) and any(map(_SQL.search, strings)):
+        yield from (text for text in strings if text in namespace and _is_table(namespace[text]))
 
 
 def _is_table(value: object) -> bool:
@@ -66,6 +91,7 @@ def reach_of(function: FunctionType) -> Reach:
     nearby = [function.__defaults__, function.__kwdefaults__, *cells, *map(namespace.get, read)]
     strings = [*names.strings, *(text for value in nearby for text in strings_in(value))]
     read += quoted_globals(namespace, strings, evaluated=not _EVALUATORS.isdisjoint(names.words))
+    read += _found_at_run_time(namespace, names.words, strings)
     reach.bindings.extend((namespace, name) for name in dict.fromkeys(read))
 
     modules = [(namespace[name], name in names.passed) for name in read]
@@ -78,7 +104,9 @@ def reach_of(function: FunctionType) -> Reach:
     opened: set[str] = set()
     for module, whole in modules:
         if isinstance(module, ModuleType):
-            _open(module, None if whole else names.words, reach, opened)
+            _open(
+                module, None if whole or "__dict__" in names.words else names.words, reach, opened
+            )
     return reach
 
 

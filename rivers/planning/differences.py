@@ -6,6 +6,7 @@ from rivers import reasons
 from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.fingerprints.past import Makeup
 from rivers.fingerprints.probes import Probe
+from rivers.fingerprints.secrets import Discretion
 from rivers.reasons import Reason
 
 _KINDS = {
@@ -13,15 +14,20 @@ _KINDS = {
     "value": reasons.ValueChanged,
     "library": reasons.LibraryChanged,
 }
-_ROLES = {"wrote": "its output file", "folder": "the folder", "glob": "the set of files"}
+_ROLES = {
+    "database": "its database",
+    "wrote": "its output file",
+    "folder": "the folder",
+    "glob": "the set of files",
+}
 
 
 def changed_parts(
     past: Makeup, present: Fingerprint, shown: Callable[[str, str], str | None]
 ) -> list[Reason]:
-    parts = present.parts
+    parts, discretion = present.parts, Discretion()
     changed: list[Reason] = [
-        _KINDS[unit.kind](label, shown(label, past.parts[label]), unit.shown)
+        _KINDS[unit.kind](label, shown(label, past.parts[label]), unit.shown(discretion))
         for label, unit in sorted(parts.items())
         if past.parts.get(label, unit.digest) != unit.digest
     ]

@@ -8,6 +8,7 @@ from typing import Any
 from rivers.definitions.retries import FailureReason
 from rivers.events import Failure, Frame
 from rivers.exceptions import ExecutionError
+from rivers.fingerprints.secrets import without_secret_literals
 from rivers.pickling.data import dump_bytes
 from rivers.pickling.origins import is_installed
 from rivers.pickling.sources import place_of
@@ -55,10 +56,14 @@ def user_frames(error: BaseException) -> list[Frame]:
     for code, line in own:
         first = max(line - 2, code.co_firstlineno) if len(frames) == len(own) - 1 else line
         numbers = range(first, line + 1)
-        source = [(n, linecache.getline(code.co_filename, n).rstrip()[:200]) for n in numbers]
+        source = [(n, _source_line(code.co_filename, n)) for n in numbers]
         place = place_of(code.co_filename)
         frames.append(Frame(place=place, line=line, function=code.co_qualname, source=source))
     return frames
+
+
+def _source_line(filename: str, number: int) -> str:
+    return without_secret_literals(linecache.getline(filename, number).rstrip())[:200]
 
 
 def pack_error(error: BaseException | None) -> PackedError:

@@ -7,19 +7,19 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType
 from typing import Any
 
 from rivers.fingerprints.readers import WATCHED, Foresight
 from rivers.pickling.origins import Origin, module_origin
 from rivers.steps.capture import Shared
 from rivers.steps.contacts import Contacts
+from rivers.steps.sql import note_catalog, note_query
 from rivers.steps.watching import noting, replace_attribute
 
-_QUOTED = re.compile(r"""'((?:[^']|'')+)'|"([^"]+)"|(?i:from|join)\s+([\w./*-]+\.\w+)""")
-_LOOKS_LIKE_PATH = re.compile(r"[^\n]*(\.[A-Za-z]\w*|/\*+)|\w+://.*")
 _PATH_KEYWORDS = {"source", "path", "file", "where", "input_file", "output_file", "io", "sink"}
 _PATH_KEYWORDS |= {"base_dir", "root_path", "path_or_paths", "path_or_buf", "dest", "table_uri"}
-_MOST_PARAMETERS = 1000
+_WRITERS = ("to_", "write", "sink", "new_", "output_")
 _wrappers: dict[int, Any] = {}
 
 
@@ -31,14 +31,20 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
 
 
+def _is_sql(place: str, name: str) -> bool:
+    return place.startswith("duckdb") or name == "sql" or place.endswith("SQLContext")
+
+
 @noting
-def _note(contacts: Contacts, place: str, name: str, args: Any, kwargs: dict[str, Any]) -> None:
+def _note(
+    contacts: Contacts, place: str, name: str, args: Any, kwargs: dict[str, Any], caller: FrameType
+) -> None:
+    is_first = not any(map(re.compile(WATCHED["duckdb"]).fullmatch, contacts.readers_seen))
     contacts.readers_seen.add(name)
-    if not place.startswith("duckdb"):
-        given = [args[:2], *(value for key, value in kwargs.items() if key in _PATH_KEYWORDS)]
-        for text in _texts(given):
-            if "database" not in name and "\n" not in text:
-                contacts.native(text)
+    given = _texts([args[:2], *(value for key, value in kwargs.items() if key in _PATH_KEYWORDS)])
+    if name.startswith(_WRITERS) or place.endswith("Writer"):
+        for text in given if "database" not in name else ():
+            contacts.native_write(text)
     elif name == "connect":
         for path in _texts([args[:1], kwargs.get("database")]):
             if path.startswith("md:"):
@@ -46,28 +52,35 @@ def _note(contacts: Contacts, place: str, name: str, args: Any, kwargs: dict[str
             elif path and not path.startswith(":"):
                 for suffix in ("", ".wal"):
                     contacts.file(path + suffix, "database")
-    else:
-        for text in _texts([args, kwargs] if name != "executemany" else args[:2]):
-            quoted = ["".join(groups).replace("''", "'") for groups in _QUOTED.findall(text)]
-            for candidate in (text, *quoted[:_MOST_PARAMETERS]):
-                # SQL is full of strings, and most are not paths.
-                is_path = os.path.isfile(candidate) or (  # noqa: PTH113
-                    _LOOKS_LIKE_PATH.fullmatch(candidate) and not (quoted and candidate is text)
-                )
-                if is_path:
-                    contacts.native(candidate)
+    elif _is_sql(place, name):
+        if place == "duckdb" and is_first:
+            note_catalog(contacts, sys.modules["duckdb"], is_shared=True)
+        for text in given if name == "executemany" else _texts([args, kwargs]):
+            note_query(contacts, text, caller.f_globals)
+    elif "database" not in name:
+        for text in given:
+            contacts.native(text)
+
+
+@noting
+def _note_connection(contacts: Contacts, connection: object) -> None:
+    note_catalog(contacts, connection, is_shared=False)
 
 
 def _wrap(place: str, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def watched(*args: Any, **kwargs: Any) -> Any:
-        _note(place, name, args, kwargs)
-        if not place.startswith("duckdb"):
-            return function(*args, **kwargs)
-        # DuckDB finds `FROM frame` among its caller's variables, so it must be shown those.
         caller = sys._getframe(1)
+        _note(place, name, args, kwargs, caller)
+        if not _is_sql(place, name):
+            return function(*args, **kwargs)
+        # An engine finds `FROM frame` among its caller's variables, so it must be shown those.
         call = functools.partial(function, *args, **kwargs)
-        return eval("_rivers_call()", caller.f_globals, {**caller.f_locals, "_rivers_call": call})
+        variables = {**caller.f_globals, **caller.f_locals, "_rivers_call": call}
+        result = eval("_rivers_call()", caller.f_globals, variables)
+        if name == "connect":
+            _note_connection(result)
+        return result
 
     return watched
 

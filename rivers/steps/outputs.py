@@ -144,6 +144,8 @@ class Outputs:
 
     def _version(self, result: Result, declared: str | None) -> str:
         if isinstance(result, Output) and result.value is not None:
+            if self._contacts.database_changes():
+                return os.urandom(16).hex()  # Its readers may use what it put there, not its value.
             content = content_version(result.value)
             return hash_of(content, declared) if declared else content
         if not isinstance(result, Observation):

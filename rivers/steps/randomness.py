@@ -13,7 +13,7 @@ from typing import Any
 
 from rivers.fingerprints.fingerprint import content_version
 from rivers.fingerprints.hashing import hash_of
-from rivers.fingerprints.probes import generator_hash, generator_state
+from rivers.fingerprints.probes import generator_hash
 
 
 @contextmanager
@@ -31,9 +31,14 @@ def own_streams(
         for module, state in implicit.items():
             if module.partition(".")[0] in sys.modules:
                 library = importlib.import_module(module)
-                restore = library.setstate if module == "random" else library.set_state
-                undo.callback(restore, generator_state(module))
-                library.seed(int(hash_of(state, step)[:8], 16))
+                seed = int(hash_of(state, step)[:16], 16)
+                if module == "random":
+                    undo.callback(library.setstate, library.getstate())
+                    library.seed(seed)
+                else:
+                    # Swapped, since seeding it would erase the sign that the user never did.
+                    undo.callback(library.set_bit_generator, library.get_bit_generator())
+                    library.set_bit_generator(library.MT19937(seed))
                 seeded[module] = generator_hash(module)
         yield
         drawn += [module for module, state in seeded.items() if generator_hash(module) != state]

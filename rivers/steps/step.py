@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from rivers.definitions.contexts import AssetExecutionContext, TaskExecutionContext
-from rivers.fingerprints.probes import Probe
+from rivers.fingerprints.probes import Evidence, Probe
 from rivers.steps.contacts import Contacts
 from rivers.steps.failures import failed
 from rivers.steps.figures import open_figures, show_figures
@@ -41,9 +41,14 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # sys.exit() in a step ends only that step.
-        return failed(request.key, error)._replace(products=(*outputs.unreported,))
+        changes = Evidence(contacts.database_changes(), [])
+        return failed(request.key, error)._replace(
+            products=(*outputs.unreported,), evidence=changes
+        )
     if not work.foresight.seeds_itself:
-        evidence.probes.extend(Probe("generator", m, request.generator_states[m]) for m in drawn)
+        evidence.probes.extend(
+            Probe("generator", m, request.generator_states[m].split()[0]) for m in drawn
+        )
     return Outcome(request.key, (*outputs.unreported,), evidence=evidence)
 
 

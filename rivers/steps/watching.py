@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
 
+from rivers.fingerprints.probes import ALL_VARIABLES
 from rivers.pickling.origins import is_installed
 from rivers.steps.capture import Shared
 from rivers.steps.contacts import Contacts, Use
@@ -27,12 +28,15 @@ _HOUSEKEEPING = {
     "pkgutil",
     "importlib.metadata",
 }
-_HOUSEKEEPING |= {"importlib._bootstrap", "_frozen_importlib", "threadpoolctl", "zoneinfo"}
+_HOUSEKEEPING |= {
+    "importlib._bootstrap",
+    "_frozen_importlib",
+    "threadpoolctl",
+    "logging",
+    "zoneinfo",
+}
 _HOUSEKEEPING |= {"joblib.externals.loky.backend.context", "matplotlib.font_manager"}
 _PLAIN_ACCESS = _GLOBBERS | {"os", "posixpath", "ntpath", "genericpath", "collections.abc"}
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-# A worker sets these for itself, so they would never match the caller's.
-_WORKERS_OWN = {*THREAD_VARIABLES, "MPLBACKEND"}
 _PRESENCE = {"exists", "isfile", "isdir", "is_file", "is_dir"}
 
 
@@ -70,6 +74,9 @@ def _is_the_users_own(frame: FrameType | None) -> bool:
 
 @noting
 def _audited(contacts: Contacts, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    if event == "os.putenv":
+        contacts.before_setting_variable()
+        return
     if event in _CREATIONS:
         contacts.creates(os.fsdecode(arguments[0]))
         return
@@ -120,6 +127,7 @@ _PROGRAMS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.
 _CREATIONS = {"os.mkdir", "tempfile.mkstemp"}
 _EVENTS = {
     *_CREATIONS,
+    "os.putenv",
     "open",
     "os.rename",
     "os.listdir",
@@ -143,8 +151,8 @@ def _add_audit_hook() -> None:
 
 @noting
 def _read_variable(contacts: Contacts, name: object, frame: FrameType) -> None:
-    if isinstance(name, str | bytes) and name not in _WORKERS_OWN and _is_the_users_own(frame):
-        contacts.look("variable", os.fsdecode(name))
+    if isinstance(name, str | bytes) and _is_the_users_own(frame):
+        contacts.read_variable(os.fsdecode(name))
 
 
 @noting
@@ -166,11 +174,15 @@ def _watch() -> Iterator[None]:
     """Reading a variable and asking after a file raise no audit event, so they are wrapped."""
     _add_audit_hook()
     variables = type(os.environ)
-    get_variable, stat = variables.__getitem__, os.stat
+    get_variable, list_variables, stat = variables.__getitem__, variables.__iter__, os.stat
 
     def watched_variable(environment: Any, name: Any) -> Any:
         _read_variable(name, sys._getframe().f_back)
         return get_variable(environment, name)
+
+    def watched_names(environment: Any) -> Any:
+        _read_variable(ALL_VARIABLES, sys._getframe().f_back)
+        return list_variables(environment)
 
     @functools.wraps(stat)
     def watched_stat(path: Any, **options: Any) -> os.stat_result:
@@ -183,6 +195,7 @@ def _watch() -> Iterator[None]:
                 supported.add(watched_stat)
                 undo.callback(supported.discard, watched_stat)
         replace_attribute(undo, variables, "__getitem__", watched_variable)
+        replace_attribute(undo, variables, "__iter__", watched_names)
         replace_attribute(undo, os, "stat", watched_stat)
         yield
 

@@ -1,3 +1,4 @@
+import decimal
 import importlib
 
 import pytest
@@ -107,6 +108,32 @@ ASSET = "\n@rs.Asset\ndef result():\n    return {}\n"
         (
             "import duckdb, pandas as pd\nframe = pd.DataFrame({'a': [OLD]})",
             "duckdb.sql('SELECT a FROM frame').fetchall()[0][0]",
+            1,
+            2,
+        ),
+        (
+            "import polars as pl\nframe = pl.DataFrame({'a': [OLD]})",
+            "pl.sql('SELECT a FROM frame').collect().item()",
+            1,
+            2,
+        ),
+        (
+            "import duckdb, pandas as pd\nframe, T = pd.DataFrame({'a': [OLD]}), 'frame'",
+            "duckdb.sql(f'SELECT a FROM {T}').fetchall()[0][0]",
+            1,
+            2,
+        ),
+        ("def clean_a(): return OLD\nK = 'a'", "globals()[f'clean_{K}']()", 1, 2),
+        ("class Plugin: pass\nclass One(Plugin): v = OLD", "Plugin.__subclasses__()[-1].v", 1, 2),
+        (
+            "class N: pass\na, b = N(), N()\na.peers, b.peers, b.v = {b}, {a}, OLD",
+            "next(iter(a.peers)).v",
+            1,
+            2,
+        ),
+        (
+            "import pandas as pd\ngroups = pd.DataFrame({'k': [0], 'v': [OLD]}).groupby('k')",
+            "groups.v.sum().item()",
             1,
             2,
         ),
@@ -253,10 +280,13 @@ def test_reasons_show_small_values_and_diffs_and_never_secrets(cells, monkeypatc
         API_KEY = "hush-key-{0}"
         OPTIONS = dict(password="hush-option-{0}")
         URL = "https://me:hush-url-{0}@host/"
+        LINK = f"https://host/?q={{API_KEY}}"
+        DSN = "host=db password=hush-dsn-{0}"
         FROM_OUTSIDE = os.environ["RIVERS_VALUE"]
         def helper():
             token = "hush-literal-{0}"
-            return LATE + {0}, API_KEY, OPTIONS, URL, FROM_OUTSIDE
+            fallback = os.getenv("RIVERS_TOKEN", "hush-default-{0}"), "https://host/?token=hush-query"
+            return LATE + {0}, LINK, DSN, API_KEY, OPTIONS, URL, FROM_OUTSIDE
     """
     for number in (15, 60):
         monkeypatch.setenv("RIVERS_VALUE", f"hush-variable-{number}")
@@ -327,3 +357,22 @@ def test_each_step_has_its_own_stream_under_every_executor(cells, seed, draw):
         draws(1, {"rivers/executor": where})
         cells.repo.materialize()
         assert (cells.load("a"), cells.load("b")) == (first, second)
+
+
+def test_library_settings_reach_the_step_and_count(cells):
+    cells(
+        "import decimal\nrounded = rs.Asset(lambda: int(decimal.Decimal('2.5').quantize(1)), name='rounded')"
+    )
+    assert (cells.update(), cells.load("rounded")) == ({"rounded"}, 2)
+    with decimal.localcontext(rounding=decimal.ROUND_HALF_UP):
+        assert (cells.update(), cells.load("rounded")) == ({"rounded"}, 3)
+
+
+def test_a_generator_that_nobody_seeded_is_no_input(cells):
+    unseed = "import numpy as np\nnp.random.set_bit_generator(np.random.MT19937())\n"
+    cells(unseed + "draw = rs.Asset(lambda: np.random.rand(), name='draw')")
+    cells.update()
+    cells(unseed)
+    assert cells.update() == set()
+    cells("np.random.seed(1)")
+    assert cells.update() == {"draw"}

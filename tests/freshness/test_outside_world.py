@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -31,6 +32,9 @@ def write_data(number):
         frame.to_sql("t", connection, if_exists="replace")
     with duckdb.connect("data/tt.duck") as connection:
         connection.execute("CREATE OR REPLACE TABLE t AS FROM frame")
+    if not Path("data/tt.views").exists():
+        with duckdb.connect("data/tt.views") as connection:
+            connection.execute("CREATE VIEW v AS FROM 'data/tt.csv'")
 
 
 @pytest.mark.parametrize(
@@ -54,6 +58,10 @@ def write_data(number):
         "pyarrow.dataset.dataset('parts').to_table()['n'][0].as_py()",
         "duckdb.sql(f\"FROM '{at('csv')}'\").fetchall()[0][0]",
         "duckdb.connect().execute('FROM read_parquet(?)', [at('parquet')]).fetchall()[0][0]",
+        "duckdb.sql(f\"-- don't\\nSELECT n, '' FROM read_csv('{at('c')}*')\").fetchall()[0][0]",
+        "duckdb.connect(at('views'), read_only=True).sql('FROM v').fetchall()[0][0]",
+        "pl.sql(f\"SELECT n FROM read_csv('{at('csv')}')\").collect().item()",
+        "sqlite3.connect(':memory:').execute(\"ATTACH 'data/tt.db' AS o\").execute('SELECT n FROM o.t').fetchone()[0]",
         "duckdb.read_csv(at('csv')).fetchall()[0][0]",
         "duckdb.connect(at('duck'), read_only=True).sql('FROM t').fetchall()[0][0]",
         "sqlite3.connect(at('db')).execute('SELECT n FROM t').fetchone()[0]",
@@ -166,6 +174,7 @@ def test_a_file_that_is_only_appended_to_is_neither_input_nor_output(cells):
         ("__import__('subprocess').run(['true']).returncode", "another program"),
         ("__import__('datetime').date.today().year", "the clock"),
         ("time.time() > 0", "the clock"),
+        ("time.strftime('%Y')", "the clock"),
         ("str(db)", "the resource `db`"),
     ],
 )
@@ -216,12 +225,76 @@ def test_a_sink_runs_again_only_when_stale_and_is_never_undone(cells):
     assert calls("sink") == 3
 
 
-def test_sinks_that_share_a_database_do_not_set_each_other_off(cells):
-    cells("""
-        import sqlite3
-        def add(ctx):
-            with sqlite3.connect("shared.db", timeout=60) as connection:
-                connection.execute(f"CREATE TABLE {ctx.asset_name} (n)")
-        a, b = (rs.Asset(add, name=name) for name in "ab")
+@pytest.mark.parametrize("library", ["sqlite3", "duckdb"])
+def test_steps_that_share_a_database_do_not_set_each_other_off(cells, library):
+    cells(f"""
+        import contextlib, {library} as engine
+        N = 1
+        def execute(*statements):
+            with contextlib.closing(engine.connect("shared.db")) as connection:
+                rows = [connection.execute(statement).fetchall() for statement in statements]
+                connection.commit()
+            return rows[-1]
+        def fill(table, query):
+            execute(f"DROP TABLE IF EXISTS {{table}}", f"CREATE TABLE {{table}} AS {{query}}")
+            return "done"
+        a = rs.Asset(lambda: fill("a", f"SELECT {{N}}"), name="a")
+        b = rs.Asset(lambda a: fill("b", "SELECT * FROM a"), name="b")
     """)
     assert (cells.update(), cells.update()) == ({"a", "b"}, set())
+    cells("N = 2")
+    assert (cells.update(), cells.update()) == ({"a", "b"}, set())
+    assert cells.names["execute"]("SELECT * FROM b", "DROP TABLE b", "SELECT * FROM a") == [(2,)]
+    assert cells.update() == {"a", "b"}
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_folder_that_a_native_writer_fills_is_an_output(cells, exists):
+    if exists:
+        Path("out").mkdir()
+    cells(
+        LIBRARIES
+        + "parts = rs.Asset(lambda: pd.DataFrame({'k': [1], 'n': [2]}).to_parquet('out', partition_cols=['k']), name='parts')"
+    )
+    assert (cells.update(), cells.update()) == ({"parts"}, set())
+    shutil.rmtree("out")
+    assert (cells.update(), len(pd.read_parquet("out"))) == ({"parts"}, 1)
+
+
+def test_the_newest_file_in_a_folder(cells):
+    Path("in").mkdir()
+    for age, name in enumerate("ab"):
+        Path("in", name).touch()
+        os.utime(f"in/{name}", (age, age))
+    cells(
+        "newest = rs.Asset(lambda: max(os.scandir('in'), key=lambda e: e.stat().st_mtime).name, name='newest')"
+    )
+    cells.update()
+    os.utime("in/a", (9, 9))
+    assert (cells.update(), cells.load("newest")) == ({"newest"}, "a")
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "Settings().region",
+        "next((os.environ[k] for k in os.environ if k.startswith('RIVERS_R')), 'none')",
+    ],
+)
+def test_variables_that_are_read_in_bulk(cells, monkeypatch, reading):
+    cells("""
+        from pydantic_settings import BaseSettings
+        class Settings(BaseSettings, env_prefix="RIVERS_"):
+            region: str = "none"
+    """)
+    cells(f"region = rs.Asset(lambda: {reading}, name='region')")
+    assert (cells.update(), cells.update()) == ({"region"}, set())
+    monkeypatch.setenv("RIVERS_REGION", "north")
+    assert (cells.update(), cells.load("region")) == ({"region"}, "north")
+
+
+def test_a_variable_that_a_worker_sets_for_itself_is_no_input(cells):
+    cells(
+        "own = rs.Asset(lambda: os.environ.setdefault('RIVERS_OWN', 'x') and os.environ['RIVERS_OWN'], name='own', metadata={'rivers/executor': 'parallel'})"
+    )
+    assert (cells.update(), cells.update()) == ({"own"}, set())
