@@ -69,7 +69,10 @@ class Database:
         self._lock = threading.RLock()
         with self._explained():
             self._connection = sqlite3.connect(
-                file or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                file or ":memory:",
+                timeout=_BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
         try:
             self._migrate()

@@ -18,7 +18,7 @@ class Presence:
         self._lock = self._take(self.name)
 
     def _take(self, name: str) -> sqlite3.Connection:
-        lock = sqlite3.connect(self._folder / name, 0, check_same_thread=False)
+        lock = sqlite3.connect(self._folder / name, timeout=0, check_same_thread=False)
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")

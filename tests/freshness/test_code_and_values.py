@@ -1,5 +1,8 @@
+import ast
 import decimal
 import importlib
+import re
+import textwrap
 
 import pytest
 
@@ -376,3 +379,42 @@ def test_a_generator_that_nobody_seeded_is_no_input(cells):
     assert cells.update() == set()
     cells("np.random.seed(1)")
     assert cells.update() == {"draw"}
+
+
+BODIES = [
+    "return [n for n in xs if n if n > 1]",
+    "return [n for n in xs if not n if n > 1]",
+    "return [n for n in xs if n or n > 1]",
+    "return xs and 1 or 2",
+    "return 1 if xs is None else 2",
+    "return 2 if xs is None else 1",
+    "for n in xs:\n    if n: continue\n    return n",
+    "for n in xs:\n    if n: break\n    return n",
+    "while xs:\n    if xs.pop(): break\nelse: return 1",
+    "a = 1; b = a; c = b\nreturn c",
+    "try: a = xs[0]; b = xs[1]\nexcept IndexError: return 0",
+    "a = xs[0]\ntry: b = xs[1]\nexcept IndexError: return 0",
+    "if xs: a = 1\nelse: a = 2\nreturn a",
+]
+
+
+def test_bodies_differ_exactly_when_their_code_does(open_cells, tmp_path):
+    def define(body):
+        cells(
+            f"@rs.Asset\ndef result(xs=[0, 2]):\n    xs = list(xs)\n{textwrap.indent(body, '    ')}"
+        )
+
+    cells = open_cells(tmp_path, rs.Executor.in_process())
+    try:
+        for body in BODIES:
+            define(body)
+            assert cells.update() == {"result"}, body
+            spread = re.sub(
+                r"return (.*)",
+                lambda m: f"return (\n{m[1].replace(' ', chr(10))}\n)",
+                ast.unparse(ast.parse(body)),
+            )
+            define(spread)
+            assert cells.update() == set(), spread
+    finally:
+        cells.close()
