@@ -43,6 +43,7 @@ class Failure(TypedDict):
     reason: str
     frames: list[Frame]
     cause: NotRequired[str]
+    hint: NotRequired[str]
 
 
 class StepInfo(TypedDict):

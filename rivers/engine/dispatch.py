@@ -56,7 +56,9 @@ class Dispatch:
 
         parallel = options.executor if isinstance(options.executor, Parallel) else Parallel()
         used = {p.lane for p in (*self.placements.values(), *self.instances.values())}
-        self.lanes: dict[str, Lane] = {CALLER: CallingThread(chores, report)}
+        self.lanes: dict[str, Lane] = {
+            CALLER: CallingThread(chores, report, is_background=options.is_background)
+        }
         if LOOP in used:
             self.lanes[LOOP] = EventLoop(parallel.max_async_concurrent or sys.maxsize, report)
         if WORKERS in used:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rivers.events import Failure
+from rivers.exceptions import ExecutionError
 from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Stored
 from rivers.history.store import Store
@@ -124,6 +125,13 @@ class Ledger:
         for culprit in self.lost.values():
             error = self.failures[culprit].error
             assert error is not None
+            if not isinstance(error, Exception):
+                # A step's sys.exit(0) must not end a script as if all were well.
+                raise_instead = ExecutionError(
+                    f"{culprit}: it ended with {error!r}. Return, or raise an Exception."
+                )
+                raise_instead.__cause__ = error
+                return raise_instead
             note = f"Raised by the step {culprit!r}."
             if note not in getattr(error, "__notes__", ()):
                 error.add_note(note)

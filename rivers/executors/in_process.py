@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
@@ -45,9 +45,10 @@ class _InThisProcess:
 class CallingThread(_InThisProcess):
     capacity = 1
 
-    def __init__(self, chores: Chores, report: Report) -> None:
+    def __init__(self, chores: Chores, report: Report, *, is_background: bool) -> None:
         super().__init__(report)
         self._chores = chores
+        self._may_spool = not is_background  # The descriptors are then the running cell's too.
         self._spooling: tuple[str, Spools] | None = None
 
     def submit(self, packed: Packed, request: Request) -> None:
@@ -59,7 +60,7 @@ class CallingThread(_InThisProcess):
         if not self._is_canceled:
             self._report(StepStart(request.key, request.attempt, "in process"))
             # Python's own prints are routed anyway, and this is too slow for every step.
-            is_spooled = packed.work.foresight.may_start_programs
+            is_spooled = packed.work.foresight.may_start_programs and self._may_spool
             with self._spooled(request.key) if is_spooled else nullcontext():
                 outcome = finish(run_step(packed.work, request, self._report))
         self._report(outcome)
@@ -92,7 +93,14 @@ def _event_loop() -> "asyncio.AbstractEventLoop":
     import asyncio
 
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=f"{THREAD_PREFIX}async", daemon=True).start()
+
+    def serve() -> None:
+        while True:
+            # asyncio lets these two out of a task and through the loop itself.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=serve, name=f"{THREAD_PREFIX}async", daemon=True).start()
     return loop
 
 
@@ -114,8 +122,10 @@ class EventLoop(_InThisProcess):
 
     def _end(self, key: str, task: "asyncio.Task[Outcome]") -> None:
         self._tasks.remove(task)
-        stopped = task.cancelled() or (self._is_canceled and task.result().failure)
-        self._report(Outcome(key, canceled=True) if stopped else task.result())
+        if task.cancelled() or task.exception() or (self._is_canceled and task.result().failure):
+            self._report(Outcome(key, canceled=True))
+        else:
+            self._report(task.result())
 
     def cancel(self) -> None:
         self._is_canceled = True

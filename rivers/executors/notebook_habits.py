@@ -11,10 +11,20 @@ from typing import Any
 from rivers.steps.scope import Scope
 
 
-def display(*values: object, **_: Any) -> None:
+class _DisplayHandle:
+    """A worker cannot redraw what it has shown, so an update is shown after it."""
+
+    def update(self, value: object, **_: Any) -> None:
+        display(value)
+
+    display = update
+
+
+def display(*values: object, display_id: object = None, **_: Any) -> _DisplayHandle | None:
     if scope := Scope.current():
         for value in values:
             scope.display(value)
+    return _DisplayHandle() if display_id else None
 
 
 def adopt_habits(libraries: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Runs steps on worker processes."""
 
 import linecache
+import logging
 import signal
 import sys
 import threading
@@ -12,7 +13,7 @@ from rivers.events import Printed, StepStart
 from rivers.exceptions import ExecutionError
 from rivers.executors.base import Packed
 from rivers.executors.pool import POOL
-from rivers.executors.protocol import Assignment, Fetch, Finished
+from rivers.executors.protocol import Assignment, Fetch, Finished, Logged
 from rivers.executors.spool import Printing
 from rivers.executors.surroundings import Surroundings
 from rivers.executors.worker import Died, Worker
@@ -94,6 +95,8 @@ class Workers:
                     outcome = outcome._replace(error=unpack_error(chain))
                 slot.step = None
                 self._report(outcome)
+            case Logged(fields):
+                _log_here(logging.makeLogRecord(fields))
             case Fetch():
                 worker.send_bytes(self._fetch(message))
             case Died(exit_code):
@@ -117,6 +120,16 @@ class Workers:
                     content = pack_global(self._scales, namespace, wanted.name).content
             self._fetched[wanted] = content
         return self._fetched[wanted]
+
+
+def _log_here(record: logging.LogRecord) -> None:
+    """To files and the like. A console would only repeat what is shown under the step."""
+    logger: logging.Logger | None = logging.getLogger(record.name)
+    while logger:
+        for handler in logger.handlers:
+            if type(handler) is not logging.StreamHandler and record.levelno >= handler.level:
+                handler.handle(record)
+        logger = logger.parent if logger.propagate else None
 
 
 def _death(step: str, exit_code: int | None) -> Outcome:

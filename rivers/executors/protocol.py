@@ -40,3 +40,9 @@ class Finished(NamedTuple):
     error: PackedError
     imported: dict[str, tuple[str, object]]
     """The file and its signature, for each of the user's modules that the step brought in."""
+
+
+class Logged(NamedTuple):
+    """The fields of a log record, for the caller's own handlers."""
+
+    fields: dict[str, object]

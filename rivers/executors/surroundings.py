@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import multiprocessing
 import os
 import pickle
 import sys
@@ -25,6 +26,8 @@ class Surroundings(NamedTuple):
     environment: dict[str, str]
     path: list[str]
     dont_write_bytecode: bool
+    recursion_limit: int
+    start_method: str
     log_levels: dict[str, int]
     warning_filters: list[tuple[Any, ...]]
     threads: int
@@ -41,6 +44,8 @@ class Surroundings(NamedTuple):
             environment | {"MPLBACKEND": _BACKEND},
             list(sys.path),
             sys.dont_write_bytecode,
+            sys.getrecursionlimit(),
+            multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0],
             {name: level for name, log in loggers.items() if (level := getattr(log, "level", 0))},
             [
                 (action, message, (category.__module__, category.__name__), module, line)
@@ -75,6 +80,9 @@ class Restorer:
         self._environment: object = None
         self._filters = len(sys.modules), self._known_filters()
         importlib.invalidate_caches()
+        sys.setrecursionlimit(surroundings.recursion_limit)
+        # loky makes its own method the default, and its children cannot see a cell's functions.
+        multiprocessing.set_start_method(surroundings.start_method, force=True)
         sys.dont_write_bytecode = surroundings.dont_write_bytecode
         for name in earlier._wanted.log_levels if earlier else ():
             logging.getLogger(name).setLevel(logging.NOTSET)

@@ -5,6 +5,7 @@ import faulthandler
 import gc
 import importlib
 import linecache
+import logging
 import os
 import pickle
 import signal
@@ -14,7 +15,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from rivers.executors.notebook_habits import adopt_habits
-from rivers.executors.protocol import Assignment, Fetch, Finished, Preload, Release, Rest
+from rivers.executors.protocol import Assignment, Fetch, Finished, Logged, Preload, Release, Rest
 from rivers.executors.spool import STREAMS, point_descriptors_at, remove
 from rivers.executors.surroundings import Restorer, Surroundings
 from rivers.pickling.arrival import Arrival
@@ -83,7 +84,7 @@ def _give_memory_back() -> None:
 
 class _Server:
     def __init__(self, channel: Connection, spools: list[str]) -> None:
-        self._channel = channel
+        self._channel, self._pid = channel, os.getpid()
         self._streams = sys.stdout, sys.stderr
         self._spools = [os.open(spool, os.O_RDONLY) for spool in spools]
         self._lock = threading.RLock()
@@ -92,6 +93,8 @@ class _Server:
         self._module_count = 0
 
     def serve(self) -> None:
+        if logging.lastResort:
+            logging.lastResort.addFilter(self._forward_log)
         while True:
             match pickle.loads(self._channel.recv_bytes()):
                 case Assignment() as assignment:
@@ -147,6 +150,12 @@ class _Server:
         files = {name: getattr(sys.modules[name], "__file__", None) for name in own}
         return {name: (file, file_signature(file)) for name, file in files.items() if file}
 
+    def _forward_log(self, record: logging.LogRecord) -> bool:
+        fields = {k: v for k, v in vars(record).items() if isinstance(v, str | int | float)}
+        with suppress(Exception):  # The handler reports a message that cannot be formatted.
+            self._send(Logged(fields | {"msg": logging.Formatter().format(record), "exc_text": ""}))
+        return True
+
     def _fetch(self, module: str, name: str) -> bytes | None:
         with self._lock:
             self._send(Fetch(module, name))
@@ -154,6 +163,8 @@ class _Server:
 
     def _send(self, message: object) -> None:
         """With how much has been printed so far, which lets the caller keep all in order."""
+        if os.getpid() != self._pid:
+            return  # A process that the step forked has no line to the caller.
         for stream in self._streams:
             with suppress(ValueError, OSError, RuntimeError):
                 stream.flush()

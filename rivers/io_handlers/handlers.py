@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
-from pydantic_settings import BaseSettings
 
+from rivers.definitions.resources import Settings
 from rivers.exceptions import ConfigurationError, StorageError
 from rivers.io_handlers.contexts import InputContext, OutputContext
 from rivers.metadata import MetadataValue
 from rivers.pickling.data import dump_bytes
 
 
-class BaseIOHandler(BaseSettings):
+class BaseIOHandler(Settings):
     """Fields are configuration, not live connections: the handler travels to workers."""
 
     stays_in_process: ClassVar[bool] = False
@@ -87,7 +87,8 @@ class PickleIOHandler(BaseIOHandler):
             content = self._open().get(path).bytes()
         except FileNotFoundError:
             raise StorageError(
-                f"{context.asset_name}: there is no {path} in its store. Materialize it first."
+                f"{context.asset_name}: there is no {path} in its store. Materialize it first or, "
+                "if it is external, put that file there."
             ) from None
         return pickle.loads(content)
 

@@ -52,6 +52,8 @@ class RunKeywords(TypedDict, total=False):
 
 
 class CodeRepository:
+    _sets_up_at_once = True
+
     @collector_paused()
     def __init__(
         self,
@@ -119,13 +121,13 @@ class CodeRepository:
         self._storage = storage = storage or self._storage or Storage.memory()
         graph = self.graph
         storage.describe_assets((graph.producer[n].key, graph.outputs[n]) for n in self.assets)
-        self.held.hold(self.resources.values())
+        self.held.hold(self.resources, set_up=self._sets_up_at_once)
         self._is_resolved = True
 
     def shutdown(self) -> None:
         """Tears resources down, here and in the workers. Using the repository again revives it."""
         self._is_resolved = False
-        self.held.hold(())
+        self.held.hold({})
 
     def __enter__(self) -> Self:
         return self
@@ -159,7 +161,11 @@ class CodeRepository:
         resume: bool = False,
         retry: RetryPolicy | str | None = None,
         only_stale: bool = False,
+        **unknown: object,
     ) -> Order:
+        for keyword in unknown:
+            known = ("selection", *RunKeywords.__annotations__)
+            raise TypeError(f"A run takes no {keyword!r}. {suggest(keyword, known)}")
         return Order(
             None if selection is None else self._outputs(selection),
             include_upstream,
@@ -193,7 +199,9 @@ class CodeRepository:
     @collector_paused()
     def prepare(self, order: Order) -> Run:
         defaults = self.default_executor, self.default_retry_policy, self.pool_limits
-        return Launcher(self.graph, self.storage, self.held, *defaults).prepare(order)
+        launcher = Launcher(self.graph, self.storage, self.held, *defaults)
+        self.held.hold(self.resources, set_up=self._sets_up_at_once)
+        return launcher.prepare(order)
 
     def _execute(self, order: Order) -> RunResult:
         run = self.prepare(order)

@@ -64,9 +64,19 @@ def _route_streams() -> Iterator[None]:
         name: _RoutedStream(name, getattr(sys, name)) for name in names
     }
     vars(sys).update(routed)
+    start = threading.Thread.start
+
+    def start_in_scope(thread: threading.Thread) -> None:
+        if scope := Scope.current():
+            scope.adopt(thread)
+        start(thread)
+
+    threads: Any = threading.Thread
+    threads.start = start_in_scope
     try:
         yield
     finally:
+        threads.start = start
         for name, stream in routed.items():
             if getattr(sys, name) is stream:
                 setattr(sys, name, stream.original)

@@ -2,6 +2,7 @@
 
 import linecache
 import pickle
+import re
 import traceback
 from typing import Any
 
@@ -15,6 +16,15 @@ from rivers.pickling.sources import place_of
 from rivers.steps.messages import Outcome
 
 _MOST_FRAMES, _LONGEST_MESSAGE, _LONGEST_CHAIN = 3, 4000, 20
+
+_HINTS = {
+    r"'(Single|Multi|Graph|External)Asset'": (
+        "That name is an asset's definition. To get its value, add a parameter of that name."
+    ),
+    "in that same thread|different (event )?loop": (
+        "Background and async steps have a thread of their own. Open the connection in the step."
+    ),
+}
 
 PackedError = list[tuple[bytes | None, str, dict[str, Any] | None, bool]]
 
@@ -39,6 +49,9 @@ def failed(step: str, error: BaseException, reason: FailureReason | None = None)
     cause = error.__cause__
     if cause and user_frames(cause):
         failure["cause"] = error_text(cause)
+    for sign, hint in _HINTS.items():
+        if re.search(sign, failure["error"]):
+            failure["hint"] = hint
     return Outcome(step, failure=failure, error=error)
 
 

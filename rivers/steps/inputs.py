@@ -30,7 +30,7 @@ def load(source: Source, stored: Stored | None, store: ValueStore, reader: str |
         )
     raise ExecutionError(
         f"{subject} has no value yet. Materialize it first"
-        + (", or pass include_upstream=True." if reader else ".")
+        + (", or add it to the selection." if reader else ".")
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from rivers import events
 from rivers.definitions.contexts import RecordsFacts
-from rivers.definitions.record import OutputDef
+from rivers.definitions.record import Declared, OutputDef
 from rivers.exceptions import AssetOutputValidationError
 from rivers.fingerprints.fingerprint import content_version
 from rivers.fingerprints.hashing import hash_of
@@ -91,6 +91,11 @@ class Outputs:
         del self._due[name]
 
     def _as_result(self, item: object) -> Result:
+        if isinstance(item, Declared):
+            name = item.definition.name
+            raise self._refusal(
+                f"it returned the definition of {name}. Take {name} as a parameter."
+            )
         is_external = self._work.role == "external"
         if item is None and is_external:
             return Observation()
@@ -166,7 +171,9 @@ class Outputs:
         return self._contacts.evidence(is_sink=self._is_sink, is_restorable=is_restorable)
 
     def _split(self, items: object) -> None:
-        if isinstance(items, str | bytes | Mapping | set) or not isinstance(items, Iterable):
+        # A frame would give the names of its columns.
+        is_misleading = isinstance(items, str | bytes | Mapping | set) or hasattr(items, "columns")
+        if is_misleading or not isinstance(items, Iterable):
             raise self._refusal(
                 f"it cannot fan out over a {type(items).__name__}. Return a list from upstream."
             )

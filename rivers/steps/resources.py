@@ -1,10 +1,13 @@
 """Sets each resource up once in a process, and tears it down once."""
 
+import inspect
 import sys
 import threading
 import traceback
 from collections.abc import Iterable
 from typing import Any, NamedTuple
+
+from rivers.exceptions import ConfigurationError
 
 _lock = threading.RLock()
 _live: dict[str, Any] = {}
@@ -14,11 +17,14 @@ class Lease(NamedTuple):
     """A resource that has a `setup`, with a token that is the same in every process."""
 
     token: str
+    name: str
     resource: Any
+    private: dict[str, object]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Only the fields travel. What setup() made here is of no use elsewhere.
-        return _lease_from_fields, (self.token, type(self.resource), dict(self.resource))
+        # What setup() made here is of no use elsewhere, so the resource goes as it was before.
+        unbuilt = _Unbuilt(type(self.resource), dict(self.resource))
+        return Lease, (self.token, self.name, unbuilt, self.private)
 
 
 class _Unbuilt(NamedTuple):
@@ -26,15 +32,11 @@ class _Unbuilt(NamedTuple):
     fields: dict[str, Any]
 
 
-def _lease_from_fields(token: str, kind: Any, fields: dict[str, Any]) -> Lease:
-    return Lease(token, _Unbuilt(kind, fields))
-
-
 def ready(held: Any) -> Any:
     """The resource or the handler itself, set up if it has to be."""
     if not isinstance(held, Lease):
         return held
-    token, resource = held
+    token, name, resource, private = held
     with _lock:
         if isinstance(resource, _Unbuilt):
             kind, fields = resource
@@ -43,10 +45,25 @@ def ready(held: Any) -> Any:
                 object.__setattr__(_live[token], "__class__", kind)
                 return _live[token]
             resource = kind.model_construct(**fields)
+            for attribute, value in private.items():
+                setattr(resource, attribute, value)
         if token not in _live:
-            resource.setup()
+            _set_up(name, resource)
             _live[token] = resource
         return _live[token]
+
+
+def _set_up(name: str, resource: Any) -> None:
+    if any(inspect.iscoroutinefunction(getattr(resource, m, None)) for m in ("setup", "teardown")):
+        raise ConfigurationError(
+            f"The resource {name!r} has an async setup() or teardown(), which nothing would await. "
+            "Make them plain, and open async clients inside the step."
+        )
+    try:
+        resource.setup()
+    except Exception as error:
+        error.add_note(f"Raised by setup() of the resource {name!r}.")
+        raise
 
 
 def tear_down(tokens: Iterable[str] | None = None) -> None:

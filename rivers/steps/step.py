@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Coroutine
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
 from rivers.definitions.contexts import AssetExecutionContext, TaskExecutionContext
@@ -26,7 +26,7 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     outputs = Outputs(work, request, context, contacts)
     drawn: list[str] = []
     try:
-        scope = Scope(request.key, report, has_thread=not work.is_async, contacts=contacts)
+        scope = Scope(request.key, report, contacts=contacts)
         with scope, ExitStack() as undo:
             arguments, figures = load_arguments(work, request, context, contacts), open_figures()
             _prepare(work, request, undo, drawn)
@@ -111,11 +111,14 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
 def run_in_own_loop(coroutine: Coroutine[Any, Any, T]) -> T:
     """On a new thread, since this one may already be running a loop, as a kernel's does."""
     import asyncio
-    import contextvars
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(contextvars.copy_context().run, asyncio.run, coroutine).result()
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+        task = loop.create_task(coroutine)
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)  # It is still going only after an interrupt.
 
 
 def context_for(

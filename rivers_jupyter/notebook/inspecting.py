@@ -121,6 +121,13 @@ class Inspecting:
         """The value. An old one is refused, unless `stale` is set."""
         repo = self.pipeline.current()
         output = repo.output_named(name)
+        value = self._load(repo, output, stale, config)
+        self.pipeline.registry.scanner.note_load(output, value)
+        return value
+
+    def _load(
+        self, repo: NotebookRepository, output: str, stale: bool, config: Config | None
+    ) -> Any:
         check = self._check(repo, [output], config)
         status = check.status(output)
         if status.as_of:

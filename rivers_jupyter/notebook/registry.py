@@ -31,6 +31,9 @@ class Contents:
 class NotebookRepository(CodeRepository):
     """A graph that is still being written: a fault in it stops only the runs that need it."""
 
+    # A database that is down must not keep anyone from looking at stored results.
+    _sets_up_at_once = False
+
     def __init__(self, contents: Contents, **settings: Any) -> None:
         self._broken = contents.broken
         # Copies, since a job may also belong to a repository that the user made.

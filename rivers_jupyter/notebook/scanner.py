@@ -23,6 +23,12 @@ class Scanner:
         self._cell: str | None = None
         self._unconfirmed: set[str] = set()
         self._has_changed = False
+        self._covered: set[str] = set()
+        self._loaded: dict[str, int] = {}
+
+    def note_load(self, name: str, value: object) -> None:
+        """`orders = %rivers load orders` is too natural to cost a decorated function its place."""
+        self._loaded[name] = id(value)
 
     def begin_cell(self, cell: str | None, deleted: Iterable[str]) -> None:
         gone = set(deleted)
@@ -38,6 +44,12 @@ class Scanner:
             if issubclass(type(value), _WATCHED) or hasattr(type(value), "handle_output")
             if not (str(name).startswith("_") and getattr(value, "__name__", None) != name)
         }
+        for name, identity in self._loaded.items():
+            if name in self.live and id(self._namespace.get(name)) == identity:
+                self._covered.add(name)
+        self._loaded.clear()
+        self._covered = {n for n in self._covered if n in self._namespace and n not in now}
+        now |= {name: self.live[name] for name in self._covered if name in self.live}
         self._retire([name for name, value in self.live.items() if now.get(name) is not value])
         new = [name for name, value in now.items() if self._seen.get(name) is not value]
         if new:

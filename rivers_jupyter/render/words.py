@@ -84,4 +84,4 @@ def failure_lines(failure: Failure) -> list[str]:
             mark = "→" if number == frame["line"] else " "
             lines.append(f"{mark} {number:>3}  {text[indent:]}".rstrip())
     cause = [f"(caused by {failure['cause']})"] if "cause" in failure else []
-    return [*lines, failure["error"], *cause]
+    return [*lines, failure["error"], *cause, *filter(None, [failure.get("hint")])]

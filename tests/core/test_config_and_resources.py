@@ -120,3 +120,37 @@ def test_secrets_never_reach_the_history(repository, tmp_path):
     assert repo.storage.get_run_logs(result.run_id)[0].stdout == "using ***\n"
     repo.storage.close()
     assert b"hunter2" not in (tmp_path / "store" / "history.sqlite").read_bytes()
+
+
+class Files(rs.Resource):
+    path: str = "a"
+    _opened: str | None = PrivateAttr(None)
+    _note: str = PrivateAttr("default")
+
+    def setup(self):
+        self._opened = self.path
+
+    def teardown(self):
+        self._opened = None
+
+
+def test_a_resource_follows_its_fields_and_outlives_all_but_its_last_holder(repository):
+    files = Files()
+    files._note = "set before setup"
+    reader = rs.Asset(lambda files: (files._opened, files._note), name="reader")
+    repo = repository(reader, resources={"files": files})
+    for path in ("a", "b"):
+        with repository(reader, resources={"files": files}) as other:
+            other.resolve()
+            repo.materialize()
+        assert (repo.load_node("reader"), files._opened) == ((path, "set before setup"), path)
+        files.path = "b"
+
+
+def test_an_async_setup_is_refused():
+    class Client(rs.Resource):
+        async def setup(self):
+            pass
+
+    with pytest.raises(exceptions.ConfigurationError, match="'client' has an async setup"):
+        rs.CodeRepository([], resources={"client": Client()}).resolve()

@@ -1,6 +1,7 @@
 import os
 import sys
 
+import pandas as pd
 import pytest
 from support.signals import calls, count_call, signal, wait_for
 
@@ -208,6 +209,7 @@ def test_max_concurrency_keeps_instances_apart():
     ("items", "message"),
     [
         ("text", "cannot fan out over a str"),
+        (pd.DataFrame({"a": [1]}), "over a DataFrame"),
         ([rs.DynamicOutput("k", 1)] * 2, "two items have the key"),
     ],
 )

@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import os
 import subprocess
 import sys
@@ -368,3 +369,28 @@ def test_ten_thousand_steps_run_in_a_chain_and_in_a_fan_out(executor):
     repo = rs.CodeRepository([*chain, fan], default_executor=executor)
     repo.materialize()
     assert repo.load_node("fan") == 9_999 * 10_000
+
+
+def test_exiting_in_a_step_is_a_failure_like_any_other(repository):
+    async def leave():
+        sys.exit(0)
+
+    async def gathers():
+        await asyncio.gather(leave())
+
+    for verb in (lambda: sys.exit(0), gathers, leave):
+        with pytest.raises(exceptions.ExecutionError, match="quitter: it ended with SystemExit"):
+            repository(rs.Asset(verb, name="quitter")).materialize()
+
+
+def test_a_workers_log_records_reach_the_callers_file(repository, tmp_path):
+    handler = logging.FileHandler(tmp_path / "run.log")
+    logging.getLogger("mine").addHandler(handler)
+    try:
+        repository(
+            rs.Asset(lambda: logging.getLogger("mine.part").warning("got %d", 3), name="a")
+        ).materialize()
+    finally:
+        logging.getLogger("mine").removeHandler(handler)
+        handler.close()
+    assert (tmp_path / "run.log").read_text() == "got 3\n"

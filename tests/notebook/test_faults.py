@@ -108,7 +108,12 @@ def test_the_user_goes_on_editing_during_a_background_run(kernel, executor):
     kernel.run(IN_A_CELL + SLOW)
     cell = kernel.run(f"handle = %rivers run --background --executor {executor}")
     kernel.until(lambda: "still here" in "".join(c.live_text for c in kernel.cells.values()))
-    assert kernel.run("N = 2\ntime.sleep(0.2)\nprint('mine')").streams == "mine\n"
+    assert (
+        kernel.run(
+            "N = 2\nimport threading\nthread = threading.Thread(target=print, args=['mine'])\nthread.start()\nthread.join()"
+        ).streams
+        == "mine\n"
+    )
     signal("go")
     kernel.run("handle.wait(60)")
     assert "still here" in cell.html and cell.streams == ""
@@ -252,3 +257,20 @@ def test_repeated_runs_leave_nothing_growing(kernel):
     assert first[0] == 0 and all(
         late <= early + 1 for early, late in zip(first, second, strict=True)
     )
+
+
+def test_an_interrupt_stops_an_async_hook(kernel):
+    kernel.run(IN_A_CELL)
+    kernel.run("""
+        import asyncio
+        @rs.Hook.success
+        async def dawdle(context):
+            signal("started")
+            await asyncio.sleep(3600)
+        one = rs.Asset(lambda: 1, name="one", hooks=[dawdle])
+    """)
+    cell = kernel.start("%rivers run")
+    wait_for("started")
+    kernel.manager.interrupt_kernel()
+    kernel.until(lambda: cell.is_done)
+    assert (last_status(kernel), kernel.states()) == ("Canceled", {"one": "fresh"})

@@ -262,3 +262,17 @@ def test_debug_stops_on_the_users_line_with_real_inputs(kernel):
     assert cell.error is None and "('length is', 7)" in cell.streams
     assert kernel.value("len(rivers_jupyter.workspace().repo.storage.get_runs())") == 1
     assert not list(Path(".rivers/values").iterdir())
+
+
+def test_a_process_pool_works_from_a_cell(kernel):
+    kernel.run("""
+        import multiprocessing
+        def square(n): return n * n
+        @rs.Asset
+        def squares():
+            with multiprocessing.Pool(2) as pool:
+                display("pooled", display_id=True).update("updated")
+                return pool.map(square, [1, 2])
+    """)
+    assert "updated" in on_workers(kernel).text
+    assert kernel.load("squares") == [1, 4]

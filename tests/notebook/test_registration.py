@@ -130,3 +130,24 @@ def test_a_cell_that_makes_results_stale_says_so_once(kernel):
     assert kernel.run("DAYS.append(2)").text == "rivers · now stale: chart"
     assert kernel.run("LATE = 60").text == "rivers · now stale: rate"
     assert kernel.run("LATE = 61").text == ""
+
+
+def test_loading_a_decorated_asset_into_its_own_name_keeps_it(kernel):
+    kernel.run("@rs.Asset\ndef orders(): return [1]\n@rs.Asset\ndef total(): return sum(orders)")
+    assert "add a parameter of that name" in kernel.fail("%rivers run").traceback
+    assert "removed" not in kernel.run("orders = %rivers load orders").text
+    kernel.run("orders = orders * 2")
+    assert "orders" in names(kernel)
+    assert "removed orders" in kernel.run("del orders").text
+
+
+def test_a_resource_that_is_down_stops_only_its_own_steps(kernel):
+    kernel.run("""
+        class Database(rs.Resource):
+            def setup(self): raise ConnectionError("down")
+        RESOURCES = {"db": Database()}
+        plain, needy = rs.Asset(lambda: 1, name="plain"), rs.Asset(lambda db: 1, name="needy")
+        %rivers config resources=RESOURCES
+    """)
+    assert "in Database.setup" in kernel.fail("%rivers run").traceback
+    assert kernel.load("plain") == 1
