@@ -55,8 +55,9 @@ class Survey:
             instances = list(self.ledger.items.get(key, ()))
             for instance in instances:
                 self._visit(instance)
+            self._inner.setdefault(key, []).extend(instances)
             if step.parent:
-                self._inner.setdefault(step.parent, []).extend((key, *instances))
+                self._inner.setdefault(step.parent, []).append(key)
             if step.mapped and not self.settled.issuperset((key, *instances)):
                 self.ledger.open.add(key)
 
@@ -82,11 +83,13 @@ class Survey:
     def status(self, key: str, name: str) -> Status:
         verdict = self.verdicts[key][name]
         state, found = verdict.state, self._judge.explain(self.subjects[key], name, verdict)
-        # A graph asset is what its inner steps are.
+        # A graph asset is what its inner steps are, and a fan-out what its instances are.
         for inner in self._inner.get(key, ()):
             part = self.status(inner, inner)
             if part.state == "failed" or (part.state == "snapshot" and state == "fresh"):
                 state = part.state
+            elif not part.is_current and state in ("fresh", "snapshot"):
+                state = "stale"
             if part.state not in ("fresh", "missing") and (verdict.result or not part.is_current):
                 found += part.reasons
         kept: list[Reason] = [

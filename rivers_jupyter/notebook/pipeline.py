@@ -64,7 +64,11 @@ class Pipeline:
         if rebuild:
             self._warm_workers()
             graph, redefined = self._repo.graph, set(self.redefined)
-            suspects |= {key for key, step in graph.steps.items() if step.owner in redefined}
+            suspects |= {
+                key
+                for key, step in graph.steps.items()
+                if not redefined.isdisjoint((step.owner, step.definition.name))
+            }
         if suspects and (stale := self.hints.newly_stale(self._repo.graph, suspects)):
             news.append(f"now stale: {some(stale)}")
         self._tell(news)

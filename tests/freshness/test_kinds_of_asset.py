@@ -39,7 +39,9 @@ def test_only_the_inner_steps_and_instances_that_are_affected_run(cells):
         "total",
         *(f"total/{s}" for s in ("items", "double", "double[b]", "double[c]", "add")),
     }
-    cells("OFFSET = 100")
+    cells("double = rs.Task(lambda n: 3 * n, 'double')")
+    assert cells.repo.status(["total/double"])["total/double"].state == "stale"
+    cells("double = rs.Task(lambda n: 2 * n, 'double')\nOFFSET = 100")
     assert (cells.state("total"), cells.why("total")) == ("stale", "`OFFSET`: 0 → 100")
     cells.update()
     assert (started(cells), cells.load("total")) == ({"total/add", "total"}, 126)
