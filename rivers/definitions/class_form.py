@@ -40,10 +40,10 @@ def read_class(cls: type, kind: Kind) -> Definition:
         body.update(vars(base))
     settings, outputs = {}, []
     for attribute, value in body.items():
-        if attribute[0] == "_" and not isinstance(value, AssetDef):
-            continue
         if isinstance(value, AssetDef):
             outputs.append(_named_output(cls, kind, attribute, value))
+        elif attribute[0] == "_":
+            continue
         elif attribute in ASSET_SETTINGS and not hasattr(value, "__get__"):
             settings[attribute] = value
         elif attribute in ASSET_SETTINGS and not isinstance(value, classmethod | staticmethod):

@@ -55,7 +55,8 @@ class Survey:
             instances = list(self.ledger.items.get(key, ()))
             for instance in instances:
                 self._visit(instance)
-            self._inner.setdefault(key, []).extend(instances)
+            if instances:
+                self._inner[key] = instances
             if step.parent:
                 self._inner.setdefault(step.parent, []).append(key)
             if step.mapped and not self.settled.issuperset((key, *instances)):

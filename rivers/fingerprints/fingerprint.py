@@ -7,7 +7,8 @@ fingerprints can be compared part by part to say what changed.
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +25,7 @@ from rivers.pickling.origins import Origin, origin_of
 from rivers.pickling.reach import Namespace
 
 PartKind = Literal["code", "value", "library"]
+_NO_FACTS = Facts()
 THIS_PROCESS = os.urandom(8).hex()
 
 
@@ -56,12 +58,18 @@ class Unit:
         )
 
 
-class Fingerprint(NamedTuple):
-    digest: str
-    units: list[Unit]
-    words: set[str]
-    facts: Facts
-    """Those of all the units together."""
+class Fingerprint:
+    def __init__(self, units: list[Unit]) -> None:
+        self.units = units
+        self.digest = hash_of(*sorted([unit.label + unit.digest for unit in units]))
+
+    @cached_property
+    def facts(self) -> Facts:
+        """Those of all the units together. A step that is up to date never needs them."""
+        facts = Facts()
+        for unit in self.units:
+            facts.absorb(unit.facts)
+        return facts
 
     @property
     def parts(self) -> dict[str, Unit]:
@@ -79,14 +87,14 @@ class Fingerprinter:
     def of(self, roots: Iterable[Root], *, with_libraries: bool = True) -> Fingerprint:
         reached: dict[Unit, None] = {}
         words: set[str] = set()
-        facts = Facts()
+        libraries: set[str] = set()
         deferred: list[tuple[Root, object]] = []
         todo = [self._root(root, None, deferred) for root in roots]
         while todo:
             unit = todo.pop()
             if unit is not None and unit not in reached:
                 reached[unit] = None
-                facts.absorb(unit.facts)
+                libraries |= unit.facts.libraries
                 for body in unit.facts.bodies:
                     words |= names_in(body).words
                 for member in unit.members:
@@ -104,15 +112,14 @@ class Fingerprinter:
                 deferred = [entry for entry in deferred if entry[0].only_if_named not in words]
         units = list(reached)
         if with_libraries:
-            units += self._versions(facts.libraries)
+            units += self._versions(libraries)
             # pandas draws with matplotlib, and the code need not name it.
-            for library in KNOBS.keys() & {*facts.libraries, "plot" in words and "matplotlib"}:
+            for library in KNOBS.keys() & {*libraries, "plot" in words and "matplotlib"}:
                 units += self._settings(library)
         if not words.isdisjoint(("__doc__", "getdoc")):
-            docs = sorted(facts.docs)
+            docs = sorted(doc for unit in reached for doc in unit.facts.docs)
             units.append(Unit("docstrings", "value", hash_of(docs), Facts(), is_secret=True))
-        digest = hash_of(sorted([unit.label + unit.digest for unit in units]))
-        return Fingerprint(digest, units, words, facts)
+        return Fingerprint(units)
 
     def _root(self, root: Root, owner: object, deferred: list[tuple[Root, object]]) -> Unit | None:
         if root.only_if_named:
@@ -150,7 +157,8 @@ class Fingerprinter:
                 # The parts of it that are read are bindings of their own.
                 self._units[key] = Unit(label, "value", hash_of(value.__name__), Facts(), value)
             else:
-                self._unit(key, Root(label, value)).facts.is_mutable = True
+                unit = self._unit(key, Root(label, value))
+                unit.facts = replace(unit.facts, is_mutable=True)
         return self._units[key]
 
     def _unit(self, key: tuple[object, ...], root: Root, defining: object = None) -> Unit:
@@ -167,6 +175,8 @@ class Fingerprinter:
             kind: PartKind = "code" if facts.bodies or defining else "value"
             if isinstance(value, str | list | tuple | dict):
                 facts.strings += strings_in(value)
+            # Thousands of empty lists would only be work for the collector.
+            facts = _NO_FACTS if facts == _NO_FACTS else facts
             self._units[key] = Unit(label, kind, digest, facts, value, root.is_secret)
         return self._units[key]
 

@@ -94,7 +94,7 @@ def foresee(fingerprint: Fingerprint) -> Foresight:
     foresight = _foresee(
         frozenset(facts.libraries),
         frozenset(facts.callables),
-        frozenset(fingerprint.words),
+        frozenset(word for used in names for word in used.words),
         frozenset(attribute for used in names for attribute in used.attributes),
         (*facts.strings, *(text for used in names for text in used.strings)),
         tuple(facts.unchecked),

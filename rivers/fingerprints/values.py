@@ -197,7 +197,7 @@ class _Describer(pickle.Pickler):
             return "cache", code.__wrapped__
         if isinstance(code, type):
             self._follow(reach_of_class(code))
-            self._facts.docs.append(code.__doc__ or "")
+            self._facts.docs += filter(None, [code.__doc__])
             # The members of a named class are hashed one by one, so that each can be a reason.
             members = () if code is self._defining else tuple(stable_members(code).items())
             metaclass = () if type(code) is type else (type(code),)
@@ -217,7 +217,7 @@ class _Describer(pickle.Pickler):
             return f"made by {module} {function.__code__.co_qualname}", *state
         self._follow(reach_of(function))
         facts.bodies.append(function.__code__)
-        facts.docs.append(function.__doc__ or "")
+        facts.docs += filter(None, [function.__doc__])
         if state:
             facts.strings += strings_in(held[:3])
             facts.is_mutable |= bool(closure)

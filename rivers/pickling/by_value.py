@@ -52,6 +52,9 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._namespaces: dict[int, Deferred] = {}
         # A bound method here would make a cycle, and keep large buffers until a collection.
         keep = functools.partial(_keep_buffer, self.buffers) if out_of_band else None
+        # cloudpickle's own table is a ChainMap, which is slow to miss, and most look-ups do.
+        own, registered = cloudpickle.Pickler.dispatch_table.maps
+        self.dispatch_table = registered | own
         super().__init__(self.file, protocol=5, buffer_callback=keep)
 
     def segments(self, value: object) -> list[bytes | memoryview]:

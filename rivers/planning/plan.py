@@ -58,7 +58,7 @@ def outline(graph: Graph, steps: Mapping[str, Step]) -> list[StepInfo]:
     """Steps as data, for history and views."""
     infos = []
     for key, step in steps.items():
-        before = dict.fromkeys(graph.producer[name].key for name in step.after)
+        before = {graph.producer[name].key: None for name in step.after}
         if step.role == "graph":
             # It waits for every inner step, but a picture is clearer without the implied edges.
             inner = (graph.steps[key] for key in before if graph.steps[key].parent == step.key)
