@@ -161,7 +161,7 @@ class StepCached(StepEnd):
     made_by: str
     """The id of the run whose result stands."""
     as_of: int | None = None
-    """For a snapshot: when it was taken."""
+    """When the oldest snapshot behind the result was taken, if there is one."""
 
 
 @dataclass(frozen=True)

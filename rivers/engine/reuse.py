@@ -53,7 +53,8 @@ class Reuse:
             if not self._memory.is_latest(name, result):
                 self._recorder.set_latest(name, key, result.run)
         oldest = min(results.values(), key=lambda result: result.time)
-        return StepCached(key, oldest.run_id, oldest.time if oldest.evidence.unchecked else None)
+        own_age = oldest.time if oldest.evidence.unchecked else None
+        return StepCached(key, oldest.run_id, self._survey.as_of.get(subject.names[0], own_age))
 
     def succeeded(self, key: str, evidence: Evidence, *, in_process: bool) -> None:
         subject = self._subjects.pop(key)

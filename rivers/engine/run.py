@@ -6,6 +6,7 @@ So workers are fed and history is written while an in-process step or a hook is 
 import functools
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
@@ -64,9 +65,12 @@ class Run:
         except BaseException:
             recorder.withdraw()
             raise
+        # An interrupt can come between this and `execute`.
+        self._if_never_started = weakref.finalize(self, recorder.abandon)
 
     def execute(self, listener: Listener) -> tuple[RunResult, BaseException | None]:
         """The result, and the exception of the first step that failed."""
+        self._if_never_started.detach()
         self._stream.listener = listener
         steps = outline(self._plan.graph, self._plan.steps)
         self._mailbox.leave(RunStart(self.id, steps, self._options.job, self._options.tags))

@@ -48,7 +48,7 @@ class Survey:
         self.subjects: dict[str, Subject] = {}
         self.verdicts: dict[str, dict[str, Verdict]] = {}
         self.settled: set[str] = set()
-        self._as_of: dict[str, int] = {}
+        self.as_of: dict[str, int] = {}
         self._inner: dict[str, list[str]] = {}
         for key, step in plan.steps.items():
             self._visit(key)
@@ -71,13 +71,13 @@ class Survey:
             return
         for stored in outputs_of(subject, verdicts):
             self.ledger.add(key, stored)
-        times = [self._as_of[name] for name in subject.step.after if name in self._as_of]
+        times = [self.as_of[name] for name in subject.step.after if name in self.as_of]
         for name, (_, result) in verdicts.items():
             if result is None:
                 self.ledger.open.add(name)
             elif ages := times + [result.time] * bool(result.evidence.unchecked):
                 for known_as in (name, subject.step.key) if subject.step.mapped else (name,):
-                    self._as_of[known_as] = min(*ages, self._as_of.get(known_as, ages[0]))
+                    self.as_of[known_as] = min(*ages, self.as_of.get(known_as, ages[0]))
         if all(verdict.result for verdict in verdicts.values()):
             self.settled.add(key)
 
@@ -99,4 +99,4 @@ class Survey:
             if not (isinstance(reason, UpstreamPending) and reason.subject.startswith(f"{key}/"))
         ]
         run_id = verdict.result.run_id if verdict.result else None
-        return Status(state, tuple(kept or found[:1]), run_id, self._as_of.get(name))
+        return Status(state, tuple(kept or found[:1]), run_id, self.as_of.get(name))

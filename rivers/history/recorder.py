@@ -145,7 +145,7 @@ class Recorder:
             self._store.database.rows("DELETE FROM runs WHERE number = ?", (self.number,))
 
     def abandon(self) -> None:
-        """The run's end could not be written. It is marked as failed once there is room."""
+        """The run's end was not written. It is marked as failed at the next chance."""
         self._store.abandoned.add(self.number)
 
     def finished_steps(self) -> set[str]:

@@ -17,6 +17,12 @@ from rivers.steps.messages import Outcome
 
 _MOST_FRAMES, _LONGEST_MESSAGE, _LONGEST_CHAIN = 3, 4000, 20
 
+_REASONS = {
+    "MemoryError": FailureReason.OUT_OF_MEMORY,
+    "TimeoutError": FailureReason.TIMEOUT,
+    "TimeoutExpired": FailureReason.TIMEOUT,
+    "CancelledError": FailureReason.CANCELLED,
+}
 _HINTS = {
     r"'(Single|Multi|Graph|External)Asset'": (
         "That name is an asset's definition. To get its value, add a parameter of that name."
@@ -40,11 +46,8 @@ def error_text(error: BaseException) -> str:
 
 
 def failed(step: str, error: BaseException, reason: FailureReason | None = None) -> Outcome:
-    if reason is None:
-        reason = FailureReason.ERROR
-        if isinstance(error, MemoryError | TimeoutError):
-            is_memory = isinstance(error, MemoryError)
-            reason = FailureReason.OUT_OF_MEMORY if is_memory else FailureReason.TIMEOUT
+    lineage = (_REASONS.get(kind.__name__) for kind in type(error).__mro__)
+    reason = reason or next(filter(None, lineage), FailureReason.ERROR)
     failure = Failure(error=error_text(error), reason=reason.value, frames=user_frames(error))
     cause = error.__cause__
     if cause and user_frames(cause):

@@ -35,7 +35,8 @@ def graph_report(
     states = {}
     for key, step in steps.items():
         state, _ = reports.tally({output.name: statuses[output.name] for output in step.outputs})
-        states[key] = state, state
+        ages = list(filter(None, (statuses[output.name].as_of for output in step.outputs)))
+        states[key] = state, age(min(ages)) if ages else state
     infos, public = outline(graph, steps), {name: statuses[name] for name in names}
     worst, counted = reports.tally(public)
     lines = (

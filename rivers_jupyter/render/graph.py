@@ -45,7 +45,7 @@ def _width(step: StepInfo) -> int:
         )
 
     kind = _clipped(kind_of(step), _LONGEST_KIND)
-    return round(max(136, 38 + 7.3 * columns(_title(step)), 102 + 5.4 * columns(kind)))
+    return round(max(136, 38 + 7.3 * columns(_title(step)), 108 + 5.4 * columns(kind)))
 
 
 def is_drawable(steps: Sequence[StepInfo]) -> bool:

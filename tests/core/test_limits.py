@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import CancelledError
 
 import pytest
 from support.signals import calls, count_call, signal, wait_for, wait_until, was_signalled
@@ -23,6 +24,7 @@ def events_of(repo, run_id, kind):
         ([LookupError], KeyError, 2),
         ([LookupError], ValueError, 1),
         ([rs.FailureReason.TIMEOUT], TimeoutError, 2),
+        ([rs.FailureReason.CANCELLED], CancelledError, 2),
     ],
 )
 def test_retry_on_chooses_what_is_tried_again(repository, retry_on, error, attempts):

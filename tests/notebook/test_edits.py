@@ -123,6 +123,7 @@ def test_a_server_whose_answer_changes(kernel):
             assert (kernel.ran(), kernel.states()["fetched"]) == ({"fetched", "text"}, "snapshot")
             cell = kernel.run("value = %rivers load text")
             assert kernel.value("value") == answer and "text is as of" in cell.text
+        assert kernel.run("%rivers run text").text.count("(as of ") == 2
         server.shutdown()
 
 

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import loky
 import psutil
 import pytest
 from support.signals import IN_A_CELL, signal, wait_for, wait_until
@@ -274,3 +275,27 @@ def test_an_interrupt_stops_an_async_hook(kernel):
     kernel.manager.interrupt_kernel()
     kernel.until(lambda: cell.is_done)
     assert (last_status(kernel), kernel.states()) == ("Canceled", {"one": "fresh"})
+
+
+def test_workers_are_warm_before_the_first_run_and_give_memory_back(kernel):
+    kernel.run("""
+        import os, numpy as np
+        @rs.Asset
+        def hog():
+            cycle = [np.ones(50_000_000)]
+            cycle.append(cycle)
+            return os.getpid()
+    """)
+    process = psutil.Process(kernel.value("os.getpid()"))
+
+    def warm():
+        return {
+            p.pid for p in process.children() if any("numpy" in m.path for m in p.memory_maps())
+        }
+
+    wait_until(lambda: len(warm()) == min(loky.cpu_count(), 8))
+    early = warm()
+    kernel.ran()
+    assert kernel.load("hog") in early
+    worker = psutil.Process(kernel.load("hog"))
+    wait_until(lambda: worker.memory_info().rss < 300_000_000)
