@@ -62,6 +62,11 @@ _OTHER_PROCESSES = {
 _CLOCK = {"now", "today", "utcnow"}
 _TIME = {"time", "time_ns", "localtime", "gmtime", "ctime", "asctime", "time.strftime"}
 _SQL_CLOCK = re.compile(r"(?i)'now'|\b(now|today)\(\)|\scurrent_(date|time|timestamp)\b")
+_SQL_READS = re.compile(r"(?i)\s*(select|from|with)\s")
+_SQL_WRITES = re.compile(
+    r"(?i)\b(insert|create|update|delete|drop|alter|replace|copy|merge|pragma|vacuum|commit)"
+    r"|^(to_sql|to_table|write_database|executescript|append)$|\.sql$"
+)
 _DATE_MAKERS = {"Timestamp", "Period", "to_datetime", "datetime64", "date_range"}
 _QUOTED = re.compile(r"'([^'\n]+)'")
 _DRAWS = re.compile(r"rand|sample|shuffle|choice|permut|fit|rvs")
@@ -83,6 +88,8 @@ class Foresight(NamedTuple):
     seeds_itself: bool = False
     uses_directory: bool = False
     reads_file_status: bool = False
+    only_queries: bool = False
+    """Its SQL is in sight, and none of it writes."""
     may_start_programs: bool = False
     libraries: tuple[str, ...] = ()
     globals: tuple[str, ...] = ()
@@ -135,6 +142,8 @@ def _foresee(
         "random.seed" in attributes or ("numpy", "seed") in held,
         not words.isdisjoint(_PLACES),
         not attributes.isdisjoint(("st_mtime", "st_mtime_ns", "st_ctime", "st_size")),
+        any(map(_SQL_READS.match, strings))
+        and not any(map(_SQL_WRITES.search, (*strings, *words))),
         "subprocess" in libraries or "ctypes" in libraries or "system" in words,
         tuple(libraries),
     )

@@ -53,6 +53,7 @@ MIGRATIONS = [
     CREATE TABLE rewrites (
         path TEXT, after INTEGER, before INTEGER, PRIMARY KEY (path, after, before)
     ) WITHOUT ROWID;
+    CREATE TABLE unswept (run INTEGER PRIMARY KEY);
     CREATE TABLE slots (
         pool TEXT NOT NULL, amount INTEGER NOT NULL, run INTEGER NOT NULL, step TEXT NOT NULL
     );

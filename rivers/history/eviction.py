@@ -31,9 +31,9 @@ def evict(
                 freed += int(size)
         for table in ("results", "outputs"):
             connection.executemany(f"DELETE FROM {table} WHERE run = ? AND step = ?", doomed)
+        connection.executemany("REPLACE INTO unswept VALUES (?)", {(run,) for run, _ in doomed})
     # The records went first, so that none is ever left without its file.
-    for run in {run for run, _ in doomed}:
-        store.sweep(run)
+    store.recover()
     return freed
 
 

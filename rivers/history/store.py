@@ -96,7 +96,7 @@ class Store:
         return (self.folder / "owners" / self.presence.name).exists()
 
     def recover(self) -> None:
-        """Ends the runs whose process has died, which frees their slots."""
+        """Ends the runs whose process has died, and deletes files that have lost their records."""
         running = self.database.rows("SELECT number, owner FROM runs WHERE status = 'Running'")
         for run, owner in running:
             if run in self.abandoned or self.presence.is_gone(owner):
@@ -108,8 +108,15 @@ class Store:
                     )
                     if ended.rowcount:
                         connection.execute("DELETE FROM slots WHERE run = ?", (run,))
-                        self.sweep(run)
+                        connection.execute("REPLACE INTO unswept VALUES (?)", (run,))
                 self.abandoned.discard(run)
+        # A run that was resumed meanwhile is writing files that it has yet to record.
+        due = "SELECT run FROM unswept CROSS JOIN runs ON number = run WHERE status != 'Running'"
+        if self.database.rows(due):
+            with self.database.transaction() as connection:
+                for (run,) in connection.execute(due).fetchall():
+                    self.sweep(run)
+                    connection.execute("DELETE FROM unswept WHERE run = ?", (run,))
 
     def sweep(self, run: int) -> None:
         """Deletes the files that a run wrote and did not record."""

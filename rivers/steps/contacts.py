@@ -22,7 +22,7 @@ from rivers.fingerprints.probes import (
 from rivers.fingerprints.readers import Foresight
 from rivers.pickling.origins import file_signature
 
-Use = Literal["read", "write", "append", "either", "database"]
+Use = Literal["read", "write", "append", "either", "database", "named"]
 MOST_FILES = 200_000
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
 _URL = re.compile(r"(?!file:)[a-zA-Z][\w+]+://")
@@ -62,6 +62,8 @@ class Contacts:
         absolute = os.path.abspath(path)
         if absolute.startswith(_SYSTEM) and not absolute.startswith("/dev/shm/"):
             return
+        if use == "database" and self.mode == "verb" and self.foresight.only_queries:
+            use = "read"
         if self.mode == "handler":
             if use == "read":
                 return
@@ -84,7 +86,7 @@ class Contacts:
             map(str, (place, *place.parents))
         )
 
-    def native(self, text: str, use: Use = "either") -> None:
+    def native(self, text: str, use: Use = "read") -> None:
         """A path, a folder, a pattern or a URL that native code was given."""
         if _URL.match(text):
             self.unchecked("it reads from the network")
@@ -146,7 +148,7 @@ class Contacts:
         self.mode = "verb"
         for path in self.foresight.paths:
             if os.path.isfile(path):
-                self.file(path, "either")
+                self.file(path, "named")
         if self.foresight.uses_directory:
             self.look("directory", "")
 
@@ -166,10 +168,11 @@ class Contacts:
             is_here = was_relative and os.getcwd() == self._home
             path = os.path.relpath(absolute) if is_here else absolute
             has_changed = file_signature(absolute) != before
-            is_appended = "append" in uses and uses <= {"append", "either"}
+            is_appended = "append" in uses and uses <= {"append", "named"}
             if is_appended or (has_changed and "database" in uses):
                 is_sink |= is_appended and absolute in self._handled
-            elif uses & {"write", "append"} or (has_changed and uses != {"read"}):
+            # A file that it only read was changed by someone else, and perhaps too late for it.
+            elif uses & {"write", "append"} or (has_changed and uses - {"named"} != {"read"}):
                 written = probe("wrote", path)
                 probes += [written] * (written.digest != ABSENT)
                 is_restorable &= written.digest == ABSENT

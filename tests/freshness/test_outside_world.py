@@ -9,7 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from support.signals import calls, count_call
+from support.signals import calls, count_call, signal, wait_for
 
 LIBRARIES = """
 import duckdb, functools, glob, sqlite3, numpy as np, pandas as pd, polars as pl
@@ -298,3 +298,26 @@ def test_a_variable_that_a_worker_sets_for_itself_is_no_input(cells):
         "own = rs.Asset(lambda: os.environ.setdefault('RIVERS_OWN', 'x') and os.environ['RIVERS_OWN'], name='own', metadata={'rivers/executor': 'parallel'})"
     )
     assert (cells.update(), cells.update()) == ({"own"}, set())
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "pd.read_csv('data/tt.csv').n[0]",
+        "pl.read_csv(at('csv')).item()",
+        "sqlite3.connect(at('db')).execute('SELECT n FROM t').fetchall()[0][0]",
+    ],
+)
+def test_a_file_that_changes_while_the_step_runs_leaves_it_stale(cells, reading):
+    write_data(1)
+    cells(
+        LIBRARIES
+        + "import time\ndef pause():\n  open('read.signal', 'a').close()\n  while not os.access('saved.signal', os.F_OK): time.sleep(0.005)"
+    )
+    cells(f"reader = rs.Asset(lambda: (int({reading}), pause())[0], name='reader')")
+    handle = cells.repo.submit()
+    wait_for("read")
+    write_data(2)
+    signal("saved")
+    handle.wait()
+    assert (cells.update(), cells.load("reader")) == ({"reader"}, 2)
