@@ -29,6 +29,12 @@ class GraphValidationError(RiversError):
     """The definitions do not fit together."""
 
 
+class CycleError(GraphValidationError):
+    """Some steps depend on themselves."""
+
+    steps: list[str]
+
+
 class AssetNotFoundError(RiversError):
     """A selection names something that is not defined."""
 

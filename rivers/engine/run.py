@@ -43,7 +43,7 @@ class _Signal(Enum):
 class Run:
     def __init__(self, plan: Plan, options: RunOptions, store: Store) -> None:
         """Takes the definitions and their globals as they are now. Nothing runs yet."""
-        self.id = options.run_id
+        self.id, self._began = options.run_id, time.time_ns()
         self.status: RunStatus = "Running"
         self._plan, self._options, self._store = plan, options, store
         self._mailbox: Mailbox[Message | _Signal] = Mailbox(self._handle)
@@ -73,7 +73,8 @@ class Run:
         self._if_never_started.detach()
         self._stream.listener = listener
         steps = outline(self._plan.graph, self._plan.steps)
-        self._mailbox.leave(RunStart(self.id, steps, self._options.job, self._options.tags))
+        job, tags = self._options.job, self._options.tags
+        self._mailbox.leave(RunStart(self.id, steps, job, tags, time=self._began))
         clock = threading.Thread(target=self._keep_time, name=f"{THREAD_PREFIX}run", daemon=True)
         with routed_streams, routed_logs, self._mailbox.shielded():
             try:

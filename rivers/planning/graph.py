@@ -7,7 +7,7 @@ from functools import cached_property
 
 from rivers.definitions.record import Definition, OutputDef
 from rivers.definitions.retries import RetryPolicy
-from rivers.exceptions import AssetDefinitionError, GraphValidationError, RiversError
+from rivers.exceptions import AssetDefinitionError, CycleError, RiversError
 from rivers.planning.graph_assets import graph_steps, trace_graph
 from rivers.planning.step import Step
 from rivers.planning.wiring import Wiring
@@ -127,9 +127,9 @@ class Graph:
                 if len(cycle) == 2
                 else "Remove one of these dependencies."
             )
-            raise GraphValidationError(
-                f"{cycle[0]} depends on itself: {' → '.join(cycle)}. {remedy}"
-            ) from None
+            refusal = CycleError(f"{cycle[0]} depends on itself: {' → '.join(cycle)}. {remedy}")
+            refusal.steps = cycle
+            raise refusal from None
 
 
 def name_clash(definition: Definition, owners: dict[str, Definition]) -> str | None:

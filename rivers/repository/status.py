@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from rivers.definitions.jobs import Config
 from rivers.engine.survey import Survey, Wish
-from rivers.exceptions import ConfigurationError
+from rivers.exceptions import ConfigurationError, CycleError
 from rivers.history.memory import StoredMemory
 from rivers.history.store import Store
 from rivers.planning.config import build_config, check_config
@@ -38,9 +38,15 @@ class Check:
                 self._problems[name] = str(problem)
             if step.problem:
                 self._problems[name] = str(step.problem)
-        self._blocked = graph.downstream(self._problems)
-        self._blocked |= {n for n in needed if graph.producer[n].parent in self._blocked}
-        plan = make_plan(graph, needed - self._blocked, config, with_references=True)
+        plan = None
+        while plan is None:
+            self._blocked = graph.downstream(self._problems)
+            self._blocked |= {n for n in needed if graph.producer[n].parent in self._blocked}
+            try:
+                plan = make_plan(graph, needed - self._blocked, config, with_references=True)
+            except CycleError as cycle:
+                looped = (output for key in cycle.steps for output in graph.steps[key].outputs)
+                self._problems |= {output.name: str(cycle) for output in looped}
         self.judge = Judge(graph, plan.configs, StoredMemory(store))
         self.survey = Survey(plan, self.judge, store, wish)
 

@@ -1,6 +1,7 @@
 """The commands that look at the pipeline and its history, and run nothing."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from rivers.events import Printed
 from rivers.exceptions import ConfigurationError, ExecutionError, NodeNotFoundError
 from rivers.planning.plan import outline
 from rivers.planning.selection import outputs_named
+from rivers.reasons import UpstreamPending
 from rivers.repository.status import Check
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.registry import NotebookRepository
@@ -22,7 +24,7 @@ from rivers_jupyter.views.run import RunView, StepView
 from rivers_jupyter.widgets.live_run import run_report
 from rivers_jupyter.widgets.screen import Screen
 
-_RUNS_LISTED = 20
+_RUNS_LISTED, _CAUSES_SHOWN = 20, 3
 
 
 def graph_report(
@@ -77,12 +79,24 @@ class Inspecting:
         return statuses
 
     def why(self, name: object) -> None:
-        """What has changed since the asset last ran."""
+        """What has changed since the asset last ran, in it or upstream of it."""
         repo = self.pipeline.current()
         names = outputs_named(repo.graph, name)
         check = self._check(repo, names, None)
         for output in names:
             self._screen.show(reports.why_report(output, check.status(output)))
+        # "Its input has to run first" only moves the question, so the first causes follow.
+        upstream = repo.graph.upstream(names).difference(names)
+        statuses = ((n, check.status(n)) for n in repo.graph.public if n in upstream)
+        causes = (
+            (cause, status)
+            for cause, status in statuses
+            if not (
+                status.is_current or all(isinstance(r, UpstreamPending) for r in status.reasons)
+            )
+        )
+        for cause, status in islice(causes, _CAUSES_SHOWN):
+            self._screen.show(reports.why_report(cause, status))
 
     def graph(self, *selection: object, save: str | Path | None = None) -> None:
         """Draws the assets in their present states, and can save that as .svg or .dot."""

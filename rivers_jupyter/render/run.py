@@ -82,7 +82,7 @@ def gist(step: StepView) -> str:
 
 def _result_gist(result: AssetEvent) -> str:
     if result.preview:
-        return result.preview["text"][:GIST_LENGTH]
+        return " ".join(result.preview["text"].split())[:GIST_LENGTH]
     return (
         f"data version {result.data_version}"
         if isinstance(result, Observation) and result.data_version

@@ -68,7 +68,9 @@ def fact_text(fact: dict[str, Any]) -> str:
 def result_html(result: AssetEvent) -> str:
     """Whatever there is to say beyond the one-line gist."""
     preview, parts = result.preview, []
-    if preview and (is_rich(preview) or len(preview["text"]) > GIST_LENGTH):
+    if preview and (
+        is_rich(preview) or len(preview["text"]) > GIST_LENGTH or "\n" in preview["text"]
+    ):
         parts.append(preview_html(preview))
     facts = "".join(
         f'<tr><td class="rv-faint">{escape(key)}</td><td>{preformatted(fact_text(fact))}</td></tr>'

@@ -93,6 +93,13 @@ def test_a_missing_input_and_a_cycle_matter_only_to_runs_that_need_them(kernel):
     )
     assert cell.text == "rivers · added flights, late, a, b"
     assert kernel.ran("Flights") == {"flights"}
+    assert kernel.states() == {
+        "flights": "fresh",
+        "late": "missing",
+        "a": "missing",
+        "b": "missing",
+    }
+    assert "a (missing) ← b" in kernel.run("%rivers graph").text
     for selection, message in (
         ("late", "Did you mean 'flights'?"),
         ("a", "a → b → a. Remove one"),
@@ -130,6 +137,7 @@ def test_a_cell_that_makes_results_stale_says_so_once(kernel):
     assert kernel.run("DAYS.append(2)").text == "rivers · now stale: chart"
     assert kernel.run("LATE = 60").text == "rivers · now stale: rate"
     assert kernel.run("LATE = 61").text == ""
+    assert kernel.run("%rivers why chart").text.endswith("rate is stale\n  `LATE`: 15 → 61")
 
 
 def test_loading_a_decorated_asset_into_its_own_name_keeps_it(kernel):
