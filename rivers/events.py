@@ -55,6 +55,8 @@ class StepInfo(TypedDict):
     parent: str | None
     kinds: list[str]
     group: str | None
+    reads: NotRequired[list[str]]
+    """Which outputs it needs, of the multi assets that it waits for."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Suggestions for names that were nearly right."""
+"""Names and text in messages: suggestions for what was nearly right, and a bound on length."""
 
 import difflib
 from collections.abc import Iterable
@@ -15,3 +15,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return "None is defined."
     names = sorted(by_folded.values())
     return f"Choose from: {', '.join(names[:_LISTED])}{', …' if len(names) > _LISTED else '.'}"
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

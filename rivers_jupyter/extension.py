@@ -12,10 +12,10 @@ from rivers.pickling.sources import cell_namers
 from rivers.steps.scope import THREAD_PREFIX
 from rivers_jupyter.commands.magics import Magics
 from rivers_jupyter.notebook.reprs import teach_reprs
-from rivers_jupyter.notebook.workspace import Workspace
 from rivers_jupyter.render.layout import warm_up
 from rivers_jupyter.widgets.live_run import LiveRun
 from rivers_jupyter.widgets.screen import Screen
+from rivers_jupyter.workspace import Workspace
 
 
 class _Extension:
@@ -58,7 +58,11 @@ class _Extension:
 
     def _after_cell(self, result: ExecutionResult) -> None:
         source = result.info.raw_cell if result and result.info else None
-        self.workspace.pipeline.after_cell(source or "", succeeded=bool(result and result.success))
+        succeeded = bool(result and result.success)
+        try:
+            self.workspace.pipeline.after_cell(source or "", succeeded=succeeded)
+        finally:
+            self._screen.end_cell()
 
     def _watch(self, storage: Storage) -> LiveRun:
         return LiveRun(self._screen, storage)

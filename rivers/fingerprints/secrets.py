@@ -99,9 +99,13 @@ class Discretion:
         return self._blanked("".join(lines)) if lines else None
 
     def _blanked(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return without_secret_literals(text)
+        return without_secret_literals(blanked(text, self._secrets))
+
+
+def blanked(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text
 
 
 def without_secret_literals(source: str) -> str:

@@ -75,4 +75,6 @@ def outline(graph: Graph, steps: Mapping[str, Step]) -> list[StepInfo]:
                 group=step.definition.own.group,
             )
         )
+        if reads := [name for name in step.after if graph.producer[name].role == "multi"]:
+            infos[-1]["reads"] = reads
     return infos

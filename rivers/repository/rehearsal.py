@@ -51,7 +51,7 @@ class Rehearsal:
                     inputs[parameter] = items[key]
             else:
                 inputs.update((parameter, s) for s in store.latest([source.name]).values())
-        self.key = key
+        self.key, self.verb = key, step.verb
         self._work = work_for(step, build_config(step, config), lease)
         request = Request(key, "debug", 1, store.values, inputs, {}, step.mapped)
         self._arguments = load_arguments(self._work, request, context_for(self._work, request))

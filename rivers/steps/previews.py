@@ -10,6 +10,7 @@ from typing import Any
 
 from rivers.events import Preview, Table
 from rivers.metadata import python_scalar
+from rivers.spelling import clipped
 
 _ROWS, _COLUMNS, _CELL, _TEXT = 6, 24, 60, 600
 _LARGEST_HTML, _LARGEST_IMAGE, _WIDEST_FIGURE = 100_000, 1_000_000, 1400
@@ -24,7 +25,7 @@ _brief.repr_dict = lambda mapping, level: _dict_text(mapping, level)  # type: ig
 
 def brief(value: object) -> str:
     head = value[:_TEXT] if type(value) is bytes else python_scalar(value)
-    return _cut(_brief.repr(head), _TEXT)
+    return clipped(_brief.repr(head), _TEXT)
 
 
 def preview(value: Any) -> Preview:
@@ -40,7 +41,7 @@ def preview(value: Any) -> Preview:
         if isinstance(markdown := _rich(value, "_repr_markdown_"), str) and not hasattr(
             value, "_repr_html_"
         ):
-            return Preview(type=name, text=_cut(markdown, _LARGEST_HTML))
+            return Preview(type=name, text=clipped(markdown, _LARGEST_HTML))
         html = _rich(value, "_repr_html_")
         if isinstance(html, str) and len(html) <= _LARGEST_HTML:
             return Preview(type=name, text=brief(value), html=html)
@@ -97,11 +98,7 @@ def _as_table(columns: Sequence[tuple[Any, Any, list[Any]]], shape: Iterable[int
 def _cell(value: object) -> str:
     if isinstance(value, float) and math.isfinite(value):
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.5g}"
-    return _cut(brief(value) if isinstance(value, list | dict | bytes) else str(value), _CELL)
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    return clipped(brief(value) if isinstance(value, list | dict | bytes) else str(value), _CELL)
 
 
 def _image(value: Any) -> str | None:

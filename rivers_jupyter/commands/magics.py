@@ -9,7 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from rivers.exceptions import ConfigurationError, RiversError
 from rivers_jupyter.commands.parser import parse, usage
 from rivers_jupyter.commands.table import COMMANDS
-from rivers_jupyter.notebook.workspace import Workspace
+from rivers_jupyter.workspace import Workspace
 
 
 @contextmanager

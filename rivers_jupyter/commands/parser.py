@@ -72,7 +72,7 @@ def split(line: str) -> list[str]:
 
 
 def parse(line: str) -> Call:
-    name, *rest = split(line) or ["graph"]
+    name, *rest = split(line) or ["workbench"]
     if name in ("-h", "--help") or "--help" in rest or "-h" in rest:
         return Call("help", [name] if name in COMMANDS else [], {})
     parser = _parser(name)

@@ -33,6 +33,11 @@ _THINGS = _words("X", "+", "the name of a class, a list, a module or a CodeRepos
 _CONFIG = _flag("--config", "for this command only", metavar="ASSET.FIELD=VALUE", action="append")
 
 COMMANDS = {
+    "workbench": Command(
+        "Open the live graph, to inspect and run assets. Plain %rivers does this",
+        (_SELECTION,),
+        ("workbench", "workbench group:reports"),
+    ),
     "run": Command(
         "Bring assets up to date, with whatever upstream needs it",
         (

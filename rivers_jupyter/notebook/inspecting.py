@@ -1,25 +1,28 @@
 """The commands that look at the pipeline and its history, and run nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rivers import RunRecord, Storage
+from rivers import CodeRepository, RunRecord, Status, Storage
 from rivers.definitions.jobs import Config
-from rivers.events import Printed
+from rivers.events import FanOut, Printed
 from rivers.exceptions import ConfigurationError, ExecutionError, NodeNotFoundError
+from rivers.history.timings import last_durations
+from rivers.planning.graph import Graph
 from rivers.planning.plan import outline
 from rivers.planning.selection import outputs_named
+from rivers.planning.step import Step
 from rivers.reasons import UpstreamPending
-from rivers.repository.status import Check
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.registry import NotebookRepository
 from rivers_jupyter.notebook.running import selected
 from rivers_jupyter.render import graph as drawing
-from rivers_jupyter.render import markup, reports
-from rivers_jupyter.render.reports import Report, Statuses
-from rivers_jupyter.render.words import age
+from rivers_jupyter.render import reports
+from rivers_jupyter.render.diagram import Mark, diagram_of
+from rivers_jupyter.render.reports import Statuses
+from rivers_jupyter.render.words import age, duration
 from rivers_jupyter.views.run import RunView, StepView
 from rivers_jupyter.widgets.live_run import run_report
 from rivers_jupyter.widgets.screen import Screen
@@ -27,26 +30,35 @@ from rivers_jupyter.widgets.screen import Screen
 _RUNS_LISTED, _CAUSES_SHOWN = 20, 3
 
 
-def graph_report(
-    repo: Any, names: Sequence[str], check: Check
-) -> tuple[Report, Any, drawing.States]:
-    graph = repo.graph
+def steps_for(graph: Graph, names: Iterable[str]) -> dict[str, Step]:
     owners = {graph.producer[name].owner for name in names}
-    steps = {key: step for key, step in graph.steps.items() if step.owner in owners}
-    statuses = {o.name: check.status(o.name) for step in steps.values() for o in step.outputs}
-    states = {}
-    for key, step in steps.items():
-        state, _ = reports.tally({output.name: statuses[output.name] for output in step.outputs})
-        ages = list(filter(None, (statuses[output.name].as_of for output in step.outputs)))
-        states[key] = state, age(min(ages)) if ages else state
-    infos, public = outline(graph, steps), {name: statuses[name] for name in names}
-    worst, counted = reports.tally(public)
-    lines = (
-        f"{i['key']} ({states[i['key']][0]})" + (f" ← {', '.join(i['after'])}" * bool(i["after"]))
-        for i in infos
+    return {key: step for key, step in graph.steps.items() if step.owner in owners}
+
+
+def marks_for(repo: CodeRepository, statuses: Mapping[str, Status]) -> dict[str, Mark]:
+    durations, marks = last_durations(repo.storage.store), {}
+    for name, status in statuses.items():
+        seconds = durations.get(repo.graph.producer[name].key) if status.is_current else None
+        words = age(status.as_of) if status.as_of else duration(seconds) if seconds else ""
+        marks[name] = Mark(status.state, words or status.state, seconds)
+    return marks
+
+
+def last_showing(repo: CodeRepository, statuses: Mapping[str, Status]) -> StepView | None:
+    """What a step gave for these outputs, and what it said, or else how it last failed."""
+    (name, status), storage = next(iter(statuses.items())), repo.storage
+    step = repo.graph.producer[name]
+    run_id = status.run_id or storage.store.last_run_of(
+        step.key, name if status.state != "failed" else None
     )
-    html = markup.card(markup.head(worst, counted), drawing.picture(infos, states))
-    return Report("\n".join([*lines, counted]), html), infos, states
+    if run_id is None:
+        return None
+    view = StepView(step.key, outline(repo.graph, {step.key: step})[0])
+    for event in storage.replay(run_id, step.key):
+        if not isinstance(event, FanOut):
+            view.apply(event)
+    view.results = {name: result for name, result in view.results.items() if name in statuses}
+    return view
 
 
 def past_run(storage: Storage, record: RunRecord) -> RunView:
@@ -60,20 +72,11 @@ class Inspecting:
     _screen: Screen
     pipeline: Pipeline
 
-    def _check(
-        self, repo: NotebookRepository, names: Sequence[str], config: Config | None
-    ) -> Check:
-        check = Check(repo.graph, repo.storage.store, names, config)
-        if not config:
-            known = check.judge.fingerprints
-            self.pipeline.hints.learn({k: known[k] for k in check.survey.settled & known.keys()})
-        return check
-
     def status(self, *selection: object, config: Config | None = None) -> Statuses:
         """The state of each asset, with the reasons for it."""
         repo = self.pipeline.current()
         names = selected(repo.graph, selection)
-        check = self._check(repo, names, config)
+        check = self.pipeline.check(repo, names, config)
         statuses = Statuses((name, check.status(name)) for name in names)
         self._screen.show(reports.status_report(statuses), statuses)
         return statuses
@@ -82,7 +85,7 @@ class Inspecting:
         """What has changed since the asset last ran, in it or upstream of it."""
         repo = self.pipeline.current()
         names = outputs_named(repo.graph, name)
-        check = self._check(repo, names, None)
+        check = self.pipeline.check(repo, names)
         for output in names:
             self._screen.show(reports.why_report(output, check.status(output)))
         # "Its input has to run first" only moves the question, so the first causes follow.
@@ -105,31 +108,26 @@ class Inspecting:
             raise ConfigurationError(f"Cannot save the graph as {save}. End it in .svg or .dot.")
         repo = self.pipeline.current()
         names = selected(repo.graph, selection)
-        report, steps, states = graph_report(repo, names, self._check(repo, names, None))
+        check, steps = self.pipeline.check(repo, names), steps_for(repo.graph, names)
+        statuses = {o.name: check.status(o.name) for step in steps.values() for o in step.outputs}
+        infos, marks = outline(repo.graph, steps), marks_for(repo, statuses)
         if save:
-            content = writers[Path(save).suffix.lower()](steps, states)
+            multis = [key for key, step in steps.items() if step.role == "multi"]
+            content = writers[Path(save).suffix.lower()](diagram_of(infos, multis), marks)
             try:
                 Path(save).expanduser().write_text(content, "utf-8")
             except OSError as error:
                 raise ConfigurationError(f"Cannot write {save}: {error.strerror}.") from None
-        self._screen.show(report)
+        self._screen.show(reports.overview_report(infos, statuses, marks))
 
     def show(self, name: object, *, config: Config | None = None) -> None:
         """The preview, metadata and output of an asset's result. The value is not loaded."""
         repo = self.pipeline.current()
         names = outputs_named(repo.graph, name)
-        check, storage = self._check(repo, names, config), repo.storage
+        check = self.pipeline.check(repo, names, config)
         for output in names:
-            status, key = check.status(output), repo.graph.producer[output].key
-            run_id = status.run_id or storage.store.last_run_of(
-                key, output if status.state != "failed" else None
-            )
-            step = None
-            if run_id:
-                step = StepView(key, outline(repo.graph, {key: repo.graph.steps[key]})[0])
-                for event in storage.replay(run_id, key):
-                    step.apply(event)
-                step.results = {n: result for n, result in step.results.items() if n == output}
+            status = check.status(output)
+            step = last_showing(repo, {output: status})
             self._screen.show(reports.show_report(output, status, step))
 
     def load(self, name: object, *, stale: bool = False, config: Config | None = None) -> Any:
@@ -143,7 +141,7 @@ class Inspecting:
     def _load(
         self, repo: NotebookRepository, output: str, stale: bool, config: Config | None
     ) -> Any:
-        check = self._check(repo, [output], config)
+        check = self.pipeline.check(repo, [output], config)
         status = check.status(output)
         if status.as_of:
             self._screen.show(reports.quiet_line(f"rivers · {output} is as of {age(status.as_of)}"))

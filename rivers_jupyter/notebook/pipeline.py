@@ -1,18 +1,21 @@
 """Keeps a repository in step with the notebook, and says in one quiet line what a cell changed."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from rivers import Executor, Job, RunResult, Storage
 from rivers.definitions.executors import Parallel
+from rivers.definitions.jobs import Config
 from rivers.exceptions import AssetDefinitionError, RiversError, TaskDefinitionError
 from rivers.executors.pool import POOL, cpu_count
 from rivers.pickling.bytecode import names_in
 from rivers.pickling.origins import Origin, module_origin
+from rivers.repository.collector import collector_paused
 from rivers.repository.resources import Resources
+from rivers.repository.status import Check
 from rivers.steps.scope import THREAD_PREFIX
 from rivers_jupyter.notebook.hints import Hints
 from rivers_jupyter.notebook.registry import Contents, NotebookRepository, Registry
@@ -23,7 +26,11 @@ from rivers_jupyter.widgets.screen import Screen
 
 
 class Pipeline:
-    def __init__(self, namespace: dict[str, Any], screen: Screen) -> None:
+    def __init__(self, namespace: dict[str, Any], screen: Screen, cells: Sequence[str]) -> None:
+        self.cells = cells
+        """The source of each cell that has run, by its number."""
+        self.revision = 0
+        """Goes up when a cell may have changed a definition or a state."""
         self._namespace, self._screen = namespace, screen
         self.settings = Settings.for_notebook(namespace)
         self.registry = Registry(namespace)
@@ -47,19 +54,30 @@ class Pipeline:
             self._storage = place, Storage.embedded(*place)
         return self._storage[1]
 
+    @collector_paused()
     def current(self) -> NotebookRepository:
         """Read afresh, since a class's settings can be changed without rebinding anything."""
-        self.registry.scanner.scan(cell_succeeded=True)
+        self.revision += self.registry.scanner.scan(cell_succeeded=True)
         self._tell(self._rebuild())
         self.settings.resource_objects(self._namespace)
         self._repo.resolve(self.storage)
         return self._repo
+
+    def check(
+        self, repo: NotebookRepository, names: Sequence[str], config: Config | None = None
+    ) -> Check:
+        check = Check(repo.graph, repo.storage.store, names, config)
+        if not config:
+            known = check.judge.fingerprints
+            self.hints.learn({key: known[key] for key in check.survey.settled & known.keys()})
+        return check
 
     def after_cell(self, source: str, *, succeeded: bool) -> None:
         has_changed = self.registry.scanner.scan(cell_succeeded=succeeded)
         self.refresh(self.hints.suspects(source), rebuild=has_changed)
 
     def refresh(self, suspects: set[str], *, rebuild: bool = True) -> None:
+        self.revision += bool(rebuild or suspects)
         news = self._rebuild() if rebuild else []
         if rebuild:
             self._warm_workers()

@@ -5,6 +5,7 @@ from rivers.definitions.record import name_of
 from rivers.planning.plan import outline
 from rivers_jupyter.notebook.running import Inputs
 from rivers_jupyter.render import graph, markup
+from rivers_jupyter.render.diagram import Mark, diagram_of
 from rivers_jupyter.render.reports import Report, Statuses, quiet_line, status_report
 from rivers_jupyter.render.words import some
 from rivers_jupyter.widgets.screen import Screen
@@ -46,7 +47,8 @@ def _repository(repo: CodeRepository) -> Report:
     steps = {
         key: step for key, step in repo.graph.steps.items() if key not in repo.graph.inner_only
     }
-    picture = graph.picture(outline(repo.graph, steps), dict.fromkeys(steps, ("defined", "")))
+    marks = dict.fromkeys(repo.graph.outputs, Mark("defined", ""))
+    picture = graph.picture(diagram_of(outline(repo.graph, steps)), marks)
     title = f"{len(repo.assets):,} assets" + f" · jobs: {some(repo.jobs)}" * bool(repo.jobs)
     return Report(repr(repo), markup.card(markup.head("defined", title), picture))
 

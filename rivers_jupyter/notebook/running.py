@@ -94,6 +94,13 @@ class Running:
         focus = named if selection and len(named) <= _MOST_UNFOLDED else ()
         return self._carry_out(repo, order, focus, raise_on_error=raise_on_error)
 
+    def start(self, *selection: object, force: bool = False) -> None:
+        """Runs in the background, with no output under any cell."""
+        repo = self.pipeline.current()
+        order = Order(selected(repo.graph, selection), include_upstream=True, force=force)
+        order = replace(order, only_stale=True, stop_on_failure=False, is_background=True)
+        self._carry_out(repo, order, (), raise_on_error=False, in_cell=False)
+
     def observe(self, *selection: object) -> Any:
         """Observes the selected external assets, or all of them."""
         repo = self.pipeline.current()
@@ -114,8 +121,9 @@ class Running:
         focus: Collection[str],
         *,
         raise_on_error: bool,
+        in_cell: bool = True,
     ) -> RunResult | RunHandle:
-        run, live = repo.prepare(order), LiveRun(self._screen, repo.storage, focus)
+        run, live = repo.prepare(order), LiveRun(self._screen, repo.storage, focus, in_cell=in_cell)
         if not order.config:
             self.pipeline.hints.learn(run.reuse.judge.fingerprints)
         if order.is_background:

@@ -1,19 +1,17 @@
 """Draws steps and their states as SVG, or writes them as DOT."""
 
 import base64
+import functools
 import unicodedata
-from collections.abc import Mapping, Sequence
 
-from rivers.events import StepInfo
-from rivers_jupyter.render.layout import Topology, lay_out
+from rivers.spelling import clipped
+from rivers_jupyter.render.diagram import Diagram, Frame, Marks, Node, mark_of
+from rivers_jupyter.render.layout import Cluster, Point, Topology, lay_out
 from rivers_jupyter.render.markup import escape, faint, stylesheet
-from rivers_jupyter.render.words import kind_of
 
-States = Mapping[str, tuple[str, str]]
-"""By step: its state, and a few words for it."""
-
-MOST_NODES, MOST_EDGES = 1000, 3000
-_HEIGHT, _MARGIN, _LONGEST_NAME, _LONGEST_KIND = 42, 4, 34, 14
+MOST_IN_A_PICTURE = 1000
+_EDGES_A_NODE = 3
+_HEIGHT, _MARGIN, _LONGEST_NAME, _LONGEST_KIND = 42, 6, 34, 14
 _RING = "M5 0A5 5 0 1 1-5 0A5 5 0 1 1 5 0"
 ICONS = {
     **dict.fromkeys(("done", "fresh", "cached"), "M-4.5 0.5l3 3l6-7"),
@@ -27,106 +25,129 @@ ICONS = {
 }
 
 
-def _clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+@functools.lru_cache(maxsize=8192)
+def _columns(text: str) -> float:
+    """An estimate, since fonts are the browser's."""
+    return sum(
+        1.8 if unicodedata.east_asian_width(c) in "WF" else 1.3 if c in "mwMW" else 1 for c in text
+    )
 
 
-def _title(step: StepInfo) -> str:
-    return _clipped(step["key"].removeprefix(f"{step['parent']}/"), _LONGEST_NAME)
+def _width(node: Node) -> int:
+    """The second line keeps room for a state."""
+    title, kind = clipped(node.title, _LONGEST_NAME), clipped(node.kind, _LONGEST_KIND)
+    first = 38 + 7.3 * _columns(title) + 18 * node.is_folded
+    return round(max(136, first, 108 + 5.4 * _columns(kind)))
 
 
-def _width(step: StepInfo) -> int:
-    """An estimate, since fonts are the browser's. The second line keeps room for a state."""
-
-    def columns(text: str) -> float:
-        return sum(
-            1.8 if unicodedata.east_asian_width(c) in "WF" else 1.3 if c in "mwMW" else 1
-            for c in text
-        )
-
-    kind = _clipped(kind_of(step), _LONGEST_KIND)
-    return round(max(136, 38 + 7.3 * columns(_title(step)), 108 + 5.4 * columns(kind)))
+def is_drawable(diagram: Diagram, most: int = MOST_IN_A_PICTURE) -> bool:
+    return len(diagram.nodes) <= most and len(diagram.edges) <= most * _EDGES_A_NODE
 
 
-def is_drawable(steps: Sequence[StepInfo]) -> bool:
-    return len(steps) <= MOST_NODES and sum(len(step["after"]) for step in steps) <= MOST_EDGES
+def too_large(diagram: Diagram, command: str) -> str:
+    size = f"{len(diagram.nodes):,} boxes and {len(diagram.edges):,} arrows"
+    return faint(f"Too large to draw ({size}). Select a part: `%rivers {command} +NAME`.")
 
 
-def svg(steps: Sequence[StepInfo], states: States) -> str:
-    index = {step["key"]: number for number, step in enumerate(steps)}
-    clusters: dict[str, list[int]] = {}
-    for step in steps:
-        if step["parent"] or step["kind"] == "graph":
-            clusters.setdefault(step["parent"] or step["key"], []).append(index[step["key"]])
-    edges = tuple((index[key], index[step["key"]]) for step in steps for key in step["after"])
-    widths = tuple(map(_width, steps))
-    layout = lay_out(Topology(widths, _HEIGHT, edges, tuple(map(tuple, clusters.values()))))
+def svg(diagram: Diagram, marks: Marks) -> str:
+    nodes, edges, frames = diagram
+    widths = tuple(map(_width, nodes))
+    members: dict[str | None, list[int]] = {}
+    for index, node in enumerate(nodes):
+        members.setdefault(node.frame, []).append(index)
+    number = {frame.id: index for index, frame in enumerate(frames)}
+    clusters = (
+        Cluster(number.get(frame.frame or ""), tuple(members.get(frame.id, ()))) for frame in frames
+    )
+    topology = Topology(widths, _HEIGHT, tuple(edges), tuple(clusters))
+    layout = lay_out(topology)
     width, height = (round(length) + 2 * _MARGIN for length in layout.size)
-    curves = "".join(
-        "M{:.0f} {:.0f}C".format(*curve[0]) + " ".join(f"{x:.0f} {y:.0f}" for x, y in curve[1:])
-        for curve in layout.curves
-    )
-    tips = "".join(_tip(*curve[-2], *curve[-1]) for curve in layout.curves)
-    frames = (
-        f'<rect class="frame" x="{x:.0f}" y="{y:.0f}" width="{w:.0f}" height="{h:.0f}" rx="10"/>'
-        for (x, y), (w, h) in layout.frames
-    )
-    nodes = (
-        _node(step, *states[step["key"]], x - box / 2, y - _HEIGHT / 2, box)
-        for step, box, (x, y) in zip(steps, widths, layout.centres, strict=True)
-    )
+    parts = [
+        *(_frame(frame, *box) for frame, box in zip(frames, layout.frames, strict=True)),
+        _edges(topology),
+        *(
+            _node(node, marks, x - box / 2, y - _HEIGHT / 2, box)
+            for node, box, (x, y) in zip(nodes, widths, layout.centres, strict=True)
+        ),
+    ]
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="rv-graph" width="{width}" '
         f'height="{height}" viewBox="{-_MARGIN} {-_MARGIN} {width} {height}" '
         f'style="min-width:{width * 0.62:.0f}px"><style>:root.rv-graph{{color-scheme:light dark}}'
-        f"{stylesheet('states', 'graph')}</style>{''.join(frames)}"
-        f'<path class="edge" d="{curves}"/><path class="tip" d="{tips}"/>{"".join(nodes)}</svg>'
+        f"{stylesheet('states', 'graph')}</style>{''.join(parts)}</svg>"
     )
 
 
-def _tip(from_x: float, from_y: float, x: float, y: float) -> str:
-    along = complex(x - from_x, y - from_y) or 1
-    left, right = (along / abs(along) * complex(-6, side) for side in (3, -3))
-    corners = (f"{x + corner.real:.1f} {y + corner.imag:.1f}" for corner in (0j, left, right))
-    return f"M{'L'.join(corners)}z"
-
-
-def _node(step: StepInfo, state: str, words: str, x: float, y: float, width: int) -> str:
+def _fold_control(name: str, x: float, y: float, sign: str) -> str:
     return (
-        f'<g class="node rv-{state}" data-step="{escape(step["key"])}" '
-        f'transform="translate({x:.0f} {y:.0f})"><rect width="{width}" height="{_HEIGHT}" rx="7"/>'
-        f'<g transform="translate(15 14.5)"><path class="icon" d="{ICONS[state]}"/></g>'
-        f'<text class="name" x="27" y="19">{escape(_title(step))}</text>'
-        f'<text class="kind" x="10" y="34">{escape(_clipped(kind_of(step), _LONGEST_KIND))}</text>'
-        f'<text class="progress" x="{width - 9}" y="34">{escape(words)}</text></g>'
+        f'<g class="fold" data-do="fold" data-on="{escape(name)}" transform="translate({x:.0f} '
+        f'{y:.0f})"><circle r="9"/><path d="M-3.5 0h7{"M0-3.5v7" * (sign == "+")}"/></g>'
     )
 
 
-def picture(steps: Sequence[StepInfo], states: States) -> str:
+def _frame(frame: Frame, corner: Point, size: Point) -> str:
+    (x, y), (width, height) = corner, size
+    title = escape(clipped(frame.title, int((width - 40) / 6.5)))
+    return (
+        f'<g class="frame"><rect x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" '
+        f'height="{height:.0f}" rx="10"/><text x="{x + 11:.0f}" y="{y + 16:.0f}">{title}</text>'
+        f"{_fold_control(frame.id, x + width - 15, y + 12, '-')}</g>"
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def _edges(topology: Topology) -> str:
+    return "".join(_edge(*ends, curve) for ends, curve in lay_out(topology).curves.items())
+
+
+def _edge(tail: int, head: int, curve: list[Point]) -> str:
+    start, *rest = (f"{x:.0f} {y:.0f}" for x, y in curve)
+    tip = complex(*curve[-1])
+    along = tip - complex(*curve[-2]) or 1
+    left, right = (tip + along / abs(along) * complex(-5, side) for side in (3, -3))
+    barbs = f"M{left.real:.0f} {left.imag:.0f}L{rest[-1]} {right.real:.0f} {right.imag:.0f}"
+    return f'<path class="edge" data-ends="{tail} {head}" d="M{start}C{" ".join(rest)}{barbs}"/>'
+
+
+def _node(node: Node, marks: Marks, x: float, y: float, width: int) -> str:
+    state, words, _ = mark_of(node, marks)
+    box = f'width="{width}" height="{_HEIGHT}" rx="7"'
+    return (
+        f'<g class="node rv-{state}" data-step="{escape(node.id)}" '
+        f'transform="translate({x:.0f} {y:.0f})">'
+        + f'<rect class="under" x="3" y="3" {box}/>'
+        * node.is_folded
+        + f'<rect {box}/><g transform="translate(15 14.5)"><path class="icon" d="{ICONS[state]}"/>'
+        f'</g><text class="name" x="27" y="19">{escape(clipped(node.title, _LONGEST_NAME))}</text>'
+        f'<text class="kind" x="10" y="34">{escape(clipped(node.kind, _LONGEST_KIND))}</text>'
+        f'<text class="progress" x="{width - 9}" y="34">{escape(words)}</text>'
+        f"{_fold_control(node.id, width - 14, 14, '+') if node.is_folded else ''}</g>"
+    )
+
+
+def picture(diagram: Diagram, marks: Marks) -> str:
     """As an image, which is all of SVG that an untrusted notebook keeps."""
-    if not steps:
+    if not diagram.nodes:
         return ""
-    if not is_drawable(steps):
-        hint = f"Too large to draw ({len(steps):,} steps). Select a part: `%rivers graph +NAME`."
-        return f'<div class="rv-picture">{faint(hint)}</div>'
-    drawing = svg(steps, states)
+    if not is_drawable(diagram):
+        return f'<div class="rv-picture">{too_large(diagram, "graph")}</div>'
+    drawing = svg(diagram, marks)
     style = drawing.partition(' style="')[2].partition('"')[0]
     source = base64.b64encode(drawing.encode()).decode()
     return (
-        f'<div class="rv-picture" tabindex="0"><img alt="The graph of {len(steps)} steps" '
+        f'<div class="rv-picture" tabindex="0"><img alt="The graph of {len(diagram.nodes)} steps" '
         f'style="{style}" src="data:image/svg+xml;base64,{source}"></div>'
     )
 
 
-def dot(steps: Sequence[StepInfo], states: States) -> str:
+def dot(diagram: Diagram, marks: Marks) -> str:
     import graphviz
 
     graph = graphviz.Digraph(
         graph_attr={"rankdir": "LR"}, node_attr={"shape": "box", "style": "rounded"}
     )
-    ids = {step["key"]: f"step{number}" for number, step in enumerate(steps)}
-    for step in steps:
-        label = graphviz.escape(step["key"]) + "\\n" + states[step["key"]][0]
-        graph.node(ids[step["key"]], graphviz.nohtml(label.replace("&", "&amp;")))
-        graph.edges((ids[key], ids[step["key"]]) for key in step["after"])
+    for number, node in enumerate(diagram.nodes):
+        label = graphviz.escape(node.id) + "\\n" + mark_of(node, marks).state
+        graph.node(f"step{number}", graphviz.nohtml(label.replace("&", "&amp;")))
+    graph.edges((f"step{tail}", f"step{head}") for tail, head in diagram.edges)
     return str(graph.source)

@@ -80,5 +80,25 @@ def row(
     )
 
 
+def bar(state: str, share: float) -> str:
+    return f'<div class="rv-bar rv-{state}"><div style="width:{share:.0%}"></div></div>'
+
+
+def drawer(title: str, body: str, *, name: str = "", is_open: bool = False) -> str:
+    """A widget keeps it open or shut by its name, as its content changes."""
+    return (
+        f'<details class="rv-drawer" data-drawer="{escape(name or title)}"{" open" * is_open}>'
+        f'<summary class="rv-line rv-faint">{escape(title)}</summary>{body}</details>'
+    )
+
+
+def button(label: str, verb: str, target: str = "", *, style: str = "", **data: str) -> str:
+    """`title` explains it, and `confirm` is a question to ask first."""
+    named = {"data-do": verb, "data-on": target, "class": style}
+    named |= {key if key == "title" else f"data-{key}": text for key, text in data.items()}
+    attributes = " ".join(f'{key}="{escape(text)}"' for key, text in named.items() if text)
+    return f'<button type="button" {attributes}>{escape(label)}</button>'
+
+
 def card(*parts: str) -> str:
     return page(f'<div class="rv-card">{"".join(parts)}</div>')

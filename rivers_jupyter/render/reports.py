@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
+from rivers.events import StepInfo
 from rivers.history.records import RunRecord
 from rivers.reasons import CodeChanged, Status
 from rivers_jupyter.render import markup
+from rivers_jupyter.render.diagram import Marks, diagram_of
+from rivers_jupyter.render.graph import picture
 from rivers_jupyter.render.markup import escape, prose
 from rivers_jupyter.render.run import step_row
 from rivers_jupyter.render.text import step_text
-from rivers_jupyter.render.words import GLYPHS, RUN_STATES, age, duration, some
+from rivers_jupyter.render.words import GLYPHS, RUN_STATES, age, duration, moment, some
 from rivers_jupyter.views.run import StepView
 
 _WORST_FIRST = ("failed", "stale", "missing", "snapshot", "fresh")
@@ -72,21 +74,51 @@ def status_report(statuses: Mapping[str, Status], title: str = "") -> Report:
     return Report(text, markup.card(markup.head(worst, title or counted, aside), *rows))
 
 
+def overview_report(
+    steps: Sequence[StepInfo],
+    statuses: Mapping[str, Status],
+    marks: Marks,
+    results: Sequence[StepView] = (),
+) -> Report:
+    """The graph in its present states, and below it what these steps gave and said."""
+    outer = {n: statuses[n] for step in steps if not step["parent"] for n in step["outputs"]}
+    worst, counted = tally(outer)
+    lines = [
+        f"{step['key']} ({tally({name: statuses[name] for name in step['outputs']})[0]})"
+        + f" ← {', '.join(step['after'])}" * bool(step["after"])
+        for step in steps
+    ]
+    rows = (
+        step_row(step, is_open=False, mark=marks[next(iter(step.results), step.info["outputs"][0])])
+        for step in results
+    )
+    html = markup.card(markup.head(worst, counted), picture(diagram_of(steps), marks), *rows)
+    return Report("\n".join([*lines, counted]), html)
+
+
+def _diff_lines(reason: object) -> list[str]:
+    return reason.diff.splitlines() if isinstance(reason, CodeChanged) else []
+
+
+def reasons_html(reasons: Sequence[object]) -> str:
+    parts, styles = [], {"+": "rv-added", "-": "rv-removed"}
+    for reason in reasons:
+        parts.append(f"<div>{prose(reason)}</div>")
+        if diff := "\n".join(
+            f'<span class="{styles.get(line[:1], "rv-faint")}">{escape(line)}</span>'
+            for line in _diff_lines(reason)
+        ):
+            parts.append(f'<pre class="rv-text">{diff}</pre>')
+    return "".join(parts)
+
+
 def why_report(name: str, status: Status) -> Report:
     title = f"{name} is {state_words(status)}" if status.state != "failed" else f"{name} failed"
-    lines, parts = [title], []
-    for reason in status.reasons or ["nothing that it depends on has changed"]:
-        lines.append(f"  {reason}")
-        parts.append(f"<div>{prose(reason)}</div>")
-        if isinstance(reason, CodeChanged) and reason.diff:
-            lines += [f"    {line}" for line in reason.diff.splitlines()]
-            styles = {"+": "rv-added", "-": "rv-removed"}
-            diff = "\n".join(
-                f'<span class="{styles.get(line[:1], "rv-faint")}">{escape(line)}</span>'
-                for line in reason.diff.splitlines()
-            )
-            parts.append(f'<pre class="rv-text">{diff}</pre>')
-    body = f'<div class="rv-body">{"".join(parts)}</div>'
+    reasons: Sequence[object] = status.reasons or ["nothing that it depends on has changed"]
+    lines = [title]
+    for reason in reasons:
+        lines += [f"  {reason}", *(f"    {line}" for line in _diff_lines(reason))]
+    body = f'<div class="rv-body">{reasons_html(reasons)}</div>'
     return Report("\n".join(lines), markup.card(markup.head(status.state, title), body))
 
 
@@ -108,7 +140,7 @@ def runs_report(runs: Sequence[RunRecord]) -> Report:
             RUN_STATES[run.status],
             f"job {run.job_name}" if run.job_name else some(run.node_names),
         )
-        when = f"{datetime.fromtimestamp(run.start_time / 1e9):%Y-%m-%d %H:%M:%S}"
+        when = moment(run.start_time)
         took = duration((run.end_time - run.start_time) / 1e9) if run.end_time else "running"
         aside = f"{when} · {took}"
         lines.append(f"{GLYPHS[state]} {run.run_id[:8]}  {run.status:8}  {aside}  {what}")

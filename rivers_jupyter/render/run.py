@@ -4,25 +4,50 @@ from collections.abc import Collection, Iterator
 
 from rivers.events import AssetEvent, Observation
 from rivers_jupyter.render import graph, markup
+from rivers_jupyter.render.diagram import Mark, diagram_of
 from rivers_jupyter.render.markup import escape, faint, preformatted
+from rivers_jupyter.render.timeline import timeline
 from rivers_jupyter.render.values import GIST_LENGTH, output_html, result_html
-from rivers_jupyter.render.words import RUN_STATES, failure_lines, progress, summary
+from rivers_jupyter.render.words import (
+    RUN_STATES,
+    count_of,
+    duration,
+    failure_lines,
+    progress,
+    summary,
+)
+from rivers_jupyter.views.estimate import seconds_left
 from rivers_jupyter.views.run import ENDED, RunView, StepView
 
-_MOST_ROWS, _MOST_INSTANCES, _MOST_OPEN = 40, 8, 3
+_MOST_ROWS, _MOST_INSTANCES, _MOST_OPEN, _MOST_UNTIDIED = 40, 8, 3, 6
 
 
-def states(run: RunView) -> graph.States:
-    return {key: (step.state, progress(step)) for key, step in run.steps.items()}
+def step_mark(step: StepView) -> Mark:
+    return Mark(step.state, progress(step), step.seconds)
+
+
+def marks_of(run: RunView) -> dict[str, Mark]:
+    marks = {}
+    for step in run.steps.values():
+        marks.update(dict.fromkeys(step.info["outputs"], step_mark(step)))
+    return marks
+
+
+def headline(run: RunView) -> tuple[str, str, float]:
+    """The run's state, a line about it, and the share of it that is done."""
+    share = sum(step.state in ENDED for step in run.steps.values()) / max(len(run.steps), 1)
+    left = seconds_left(run) if run.status == "Running" else None
+    if not left:
+        return RUN_STATES[run.status], summary(run), share
+    ahead = f"about {duration(max(left, 1)).replace('.0 ', ' ')} left"
+    return "running", f"{summary(run)} · {ahead}", run.seconds / (run.seconds + left)
 
 
 def header(run: RunView) -> str:
-    state = RUN_STATES[run.status]
+    state, title, share = headline(run)
     job = f"job {run.start.job} · " if run.start and run.start.job else ""
     aside = f"{job}run {run.start.run_id[:8]}" if run.start else ""
-    share = sum(step.state in ENDED for step in run.steps.values()) / max(len(run.steps), 1)
-    bar = f'<div class="rv-bar rv-{state}"><div style="width:{share:.0%}"></div></div>'
-    return markup.head(state, summary(run), aside) + bar
+    return markup.head(state, title, aside) + markup.bar(state, share)
 
 
 def _interest(step: StepView) -> int:
@@ -48,8 +73,12 @@ def listed(run: RunView, focus: Collection[str] = ()) -> Iterator[StepView]:
     for step in _most_interesting(run.steps.values(), _MOST_ROWS, focus):
         run.recall(step)
         yield step
-        telling = [instance for instance in step.instances if _interest(instance) > 1]
-        yield from _most_interesting(telling, _MOST_INSTANCES, ())
+        yield from telling_instances(step)
+
+
+def telling_instances(step: StepView) -> list[StepView]:
+    telling = [instance for instance in step.instances if _interest(instance) > 1]
+    return _most_interesting(telling, _MOST_INSTANCES, ())
 
 
 def rows(run: RunView, focus: Collection[str] = ()) -> list[str]:
@@ -61,10 +90,22 @@ def rows(run: RunView, focus: Collection[str] = ()) -> list[str]:
         ]
         focus = ends[-_MOST_OPEN:]
     shown = list(listed(run, focus))
-    drawn = [step_row(step, is_open=step.key in focus) for step in shown]
-    if left := len(run.steps) - sum(step.fan_out is None for step in shown):
-        more = faint(f"and {left:,} more steps. See one with `%rivers show NAME`.")
-        drawn.append(f'<div class="rv-row rv-line" data-step="">{more}</div>')
+    # When a run is over, the steps with nothing to say go behind one line.
+    is_tidied = run.status != "Running" and len(shown) > _MOST_UNTIDIED
+    drawn: list[str] = []
+    quiet: list[str] = []
+    for step in shown:
+        is_quiet = is_tidied and not _interest(step) and step.key not in focus
+        (quiet if is_quiet else drawn).append(step_row(step, is_open=step.key in focus))
+    left = len(run.steps) - sum(step.fan_out is None for step in shown)
+    others = count_of(len(quiet) + left, "more step" if drawn else "step")
+    if left:
+        more = faint(f"and {count_of(left, 'more step')}. See one with `%rivers show NAME`.")
+        (quiet or drawn).append(f'<div class="rv-row rv-line" data-step="">{more}</div>')
+    if quiet:
+        drawn.append(markup.drawer(others, "".join(quiet)))
+    if lanes := timeline(run):
+        drawn.append(markup.drawer("Timeline", lanes))
     return drawn
 
 
@@ -90,33 +131,43 @@ def _result_gist(result: AssetEvent) -> str:
     )
 
 
-def step_row(step: StepView, *, is_open: bool) -> str:
-    folded = "".join(
+def results_html(step: StepView) -> str:
+    return "".join(
         f"<div><b>{escape(name)}</b> {escape(_result_gist(result))}</div>"
         * (step.info["kind"] == "multi")
         + result_html(result)
         for name, result in step.results.items()
     )
-    below = [faint(note) for note in step.notes]
-    below += [
+
+
+def remarks_html(step: StepView) -> str:
+    """Its notes, what it and its hooks printed, and its error."""
+    parts = [faint(note) for note in step.notes]
+    parts += [
         faint(f"Try {n} failed: {failure['error'][:200]}")
         for n, failure in enumerate(step.retries, 1)
     ][-3:]
-    below.append(output_html(step.output, step.key, is_earlier=step.made_by is not None))
+    parts.append(output_html(step.output, step.key, is_earlier=step.made_by is not None))
     if step.failure:
-        below.append(preformatted("\n".join(failure_lines(step.failure)), "rv-error rv-failed"))
-    aside = " · ".join(filter(None, ["" if step.instances else step.place, progress(step)]))
+        parts.append(preformatted("\n".join(failure_lines(step.failure)), "rv-error rv-failed"))
+    return "".join(parts)
+
+
+def step_row(step: StepView, *, is_open: bool, mark: Mark | None = None) -> str:
+    """`mark` stands in for the state in which its run left it."""
+    state, words, _ = mark or step_mark(step)
+    aside = " · ".join(filter(None, ["" if step.instances else step.place, words]))
     return markup.row(
-        step.state,
+        state,
         step.key,
         escape(gist(step)),
         aside,
-        folded=folded,
+        folded=results_html(step),
         is_open=is_open,
-        below="".join(below),
+        below=remarks_html(step),
     )
 
 
-def run_html(run: RunView, focus: Collection[str] = (), *, with_graph: bool = True) -> str:
-    picture = graph.picture(run.start.steps, states(run)) if run.start and with_graph else ""
+def run_html(run: RunView, focus: Collection[str] = ()) -> str:
+    picture = graph.picture(diagram_of(run.start.steps), marks_of(run)) if run.start else ""
     return markup.card(header(run), picture, *rows(run, focus))

@@ -1,15 +1,13 @@
-"""Previews, metadata and captured output as HTML."""
-
-from datetime import datetime
-from typing import Any
+"""Previews and captured output as HTML."""
 
 from rivers.events import AssetEvent, Displayed, Preview, Table
+from rivers_jupyter.render.facts import metadata_html
 from rivers_jupyter.render.markup import escape, faint, preformatted
-from rivers_jupyter.render.words import duration, size
+from rivers_jupyter.render.words import count_of
 from rivers_jupyter.views.output import Output, TextBlock
 
 GIST_LENGTH = 90
-_LINES_IN_SIGHT, _LONGEST_FACT = 10, 2000
+_LINES_IN_SIGHT = 10
 
 
 def is_rich(preview: Preview) -> bool:
@@ -40,29 +38,11 @@ def _table(table: Table) -> str:
         f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in table["rows"]
     )
     left = table["shape"][0] - len(table["rows"])
-    more = faint(f"and {left:,} more rows") if left > 0 else ""
+    hidden = table["shape"][1] - len(table["columns"]) if len(table["shape"]) > 1 else 0
+    rest = [count_of(n, f"more {noun}") for n, noun in ((left, "row"), (hidden, "column")) if n > 0]
+    more = faint(f"and {' and '.join(rest)}") if rest else ""
     content = f"<thead><tr>{header}</tr></thead><tbody>{rows}</tbody>"
     return f'<table class="rv-table">{content}</table>{more}'
-
-
-def fact_text(fact: dict[str, Any]) -> str:
-    value = fact["value"]
-    match fact["kind"]:
-        case "Bytes":
-            return size(value)
-        case "Duration":
-            return duration(value)
-        case "Percentage":
-            return f"{value:.1%}"
-        case "Timestamp" if 0 <= value < 1e11:
-            return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M:%S}"
-        case "List":
-            return ", ".join(map(fact_text, value))
-        case "DateRange":
-            return " to ".join(value)
-        case "Schema":
-            return ", ".join(f"{name}: {kind}" for name, kind in value.items())
-    return str(value)[:_LONGEST_FACT]
 
 
 def result_html(result: AssetEvent) -> str:
@@ -72,11 +52,7 @@ def result_html(result: AssetEvent) -> str:
         is_rich(preview) or len(preview["text"]) > GIST_LENGTH or "\n" in preview["text"]
     ):
         parts.append(preview_html(preview))
-    facts = "".join(
-        f'<tr><td class="rv-faint">{escape(key)}</td><td>{preformatted(fact_text(fact))}</td></tr>'
-        for key, fact in result.metadata.items()
-    )
-    return "".join(parts) + (facts and f'<table class="rv-table">{facts}</table>')
+    return "".join(parts) + metadata_html(result.metadata)
 
 
 def output_html(output: Output, step: str, *, is_earlier: bool = False) -> str:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 
 from rivers.events import Failure, StepInfo
 from rivers_jupyter.views.run import RunView, StepView
@@ -43,6 +44,14 @@ def size(count: float) -> str:
     return f"{count:.3g} TB"
 
 
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def moment(nanoseconds: float) -> str:
+    return f"{datetime.fromtimestamp(nanoseconds / 1e9):%Y-%m-%d %H:%M:%S}"
+
+
 def some(names: Iterable[str], most: int = 6) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
@@ -69,9 +78,9 @@ def progress(step: StepView) -> str:
 
 def kind_of(info: StepInfo) -> str:
     if info["kind"] == "multi":
-        return f"{len(info['outputs'])} outputs" if len(info["outputs"]) > 1 else "1 output"
+        return count_of(len(info["outputs"]), "output")
     kind = {"single": "", "split": "fan-out"}.get(info["kind"], info["kind"])
-    return ", ".join(info["kinds"]) or kind or info["group"] or "asset"
+    return ", ".join(info["kinds"]) or kind or "asset"
 
 
 def failure_lines(failure: Failure) -> list[str]:

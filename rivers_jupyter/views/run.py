@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from rivers import events
@@ -90,6 +90,17 @@ class StepView:
                 self.tally = Counter(queued=len(self.instances))
 
 
+@dataclass(slots=True)
+class Span:
+    """One attempt at a step, in one place."""
+
+    step: str
+    place: str
+    start: int
+    end: int | None = None
+    state: str = "running"
+
+
 class RunView:
     def __init__(self, replay: Replay, past: Iterable[Event] = ()) -> None:
         self._replay = replay
@@ -98,6 +109,10 @@ class RunView:
         self.latest = 0
         self.steps: dict[str, StepView] = {}
         self._instances: dict[str, StepView] = {}
+        self.spans: list[Span] = []
+        self._open_spans: dict[str, Span] = {}
+        self.expected: Mapping[str, float] = {}
+        """The seconds that each step took when it last ran."""
         for event in past:
             self.apply(event)
 
@@ -117,6 +132,7 @@ class RunView:
             step = self.steps.get(event.step) or self._instances[event.step]
             before = step.own_state
             step.apply(event)
+            self._time(step, event)
             if isinstance(event, events.FanOut):
                 self._instances.update((instance.key, instance) for instance in step.instances)
             if whole := step.fan_out:
@@ -126,6 +142,15 @@ class RunView:
                     whole.started or step.started,
                     step.ended or whole.ended,
                 )
+
+    def _time(self, step: StepView, event: events.StepEvent) -> None:
+        is_start = isinstance(event, events.StepStart)
+        if (is_start or step.own_state != "running") and step.key in self._open_spans:
+            span = self._open_spans.pop(step.key)
+            span.end, span.state = event.time, "retrying" if is_start else step.own_state
+        if is_start:
+            self.spans.append(Span(step.key, step.place, event.time))
+            self._open_spans[step.key] = self.spans[-1]
 
     def recall(self, step: StepView) -> None:
         """Fills in what a cached step gave and said when it ran. Only those on show need it."""

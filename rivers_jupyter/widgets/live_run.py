@@ -15,9 +15,12 @@ from IPython.display import display
 from rivers import events
 from rivers.engine.stream import Listener
 from rivers.history.storage import Storage
+from rivers.history.timings import last_durations
+from rivers.repository.collector import collector_paused
 from rivers.steps.scope import THREAD_PREFIX
 from rivers_jupyter.render import graph, markup
 from rivers_jupyter.render import run as render
+from rivers_jupyter.render.diagram import Diagram, Marks, diagram_of, node_states
 from rivers_jupyter.render.reports import Report
 from rivers_jupyter.render.text import run_text
 from rivers_jupyter.views.run import RunView
@@ -32,9 +35,12 @@ def run_report(view: RunView, focus: Collection[str] = ()) -> Report:
 
 
 class LiveRun:
-    def __init__(self, screen: Screen, storage: Storage, focus: Collection[str] = ()) -> None:
+    def __init__(
+        self, screen: Screen, storage: Storage, focus: Collection[str] = (), *, in_cell: bool = True
+    ) -> None:
+        """A run that no cell started is shown only in the workbench."""
         self.view = RunView(storage.replay)
-        self._screen, self._focus = screen, focus
+        self._screen, self._storage, self._focus, self._in_cell = screen, storage, focus, in_cell
         self._events: deque[events.Event] = deque()
         self._is_over = threading.Event()
         self._painter = threading.Thread(
@@ -42,24 +48,27 @@ class LiveRun:
         )
         self._widget: Any = None
         self._handle: Any = None
+        self._diagram: Diagram | None = None
 
     def __enter__(self) -> Listener:
         if self._screen.has_browser:
-            waiting = Report("Running…", markup.card(markup.head("running", "Running…")))
-            self._handle = display(bundle(waiting), raw=True, display_id=True)
+            if self._in_cell:
+                waiting = Report("Running…", markup.card(markup.head("running", "Running…")))
+                self._handle = display(bundle(waiting), raw=True, display_id=True)
             self._painter.start()
         return self._events.append
 
     def __exit__(self, *_: object) -> None:
         self._is_over.set()
         try:
-            if self._handle:
+            if self._painter.ident:
                 self._painter.join()
-            self._catch_up()
-            if self._handle:
-                self._handle.update(bundle(run_report(self.view, self._focus)), raw=True)
-            else:
-                print(run_text(self.view))
+            with self._screen.lock, collector_paused():
+                self._catch_up()
+                if self._handle:
+                    self._handle.update(bundle(run_report(self.view, self._focus)), raw=True)
+                elif self._in_cell:
+                    print(run_text(self.view))
         except Exception:  # A failing view never fails a run.
             traceback.print_exc()
         finally:
@@ -71,41 +80,48 @@ class LiveRun:
     def _catch_up(self) -> None:
         for _ in range(len(self._events)):
             self.view.apply(self._events.popleft())
+        if self._screen.bench and self.view.start:
+            self._screen.bench.follow(self.view, self._storage)
 
     def _keep_painting(self) -> None:
-        """A run that is over within a frame needs no widget at all."""
+        """A frame costs in proportion to the graph, and a run that ends first needs no widget."""
         view = self.view
-        while not self._is_over.wait(_FRAME_SECONDS * (1 + len(view.steps) / 200)):
-            self._catch_up()
-            if view.start is None:
-                continue
-            is_drawn = graph.is_drawable(view.start.steps)
-            frame: dict[str, Any] = {
-                "header": render.header(view),
-                "rows": render.rows(view, self._focus),
-                "states": render.states(view) if is_drawn else {},
-            }
-            if self._widget is None:
-                self._open_widget(frame)
-                if is_drawn:
-                    # A layout can take a second, and the rows need not wait for it.
-                    job = view.start.steps, frame["states"]
-                    threading.Thread(
-                        target=self._draw, args=job, name=f"{THREAD_PREFIX}layout", daemon=True
-                    ).start()
-            with self._widget.hold_sync():
-                for trait, value in frame.items():
-                    setattr(self._widget, trait, value)
+        if self._is_over.wait(_FRAME_SECONDS):
+            return
+        size = sum(len(getattr(event, "steps", ())) for event in self._events.copy())
+        pause = _FRAME_SECONDS * (1 + size / 100)
+        if self._is_over.wait(min(pause - _FRAME_SECONDS, 1)):
+            return
+        view.expected = last_durations(self._storage.store)
+        while True:
+            with self._screen.lock:
+                self._catch_up()
+                if view.start and self._handle:
+                    self._paint(view.start)
+            if self._is_over.wait(pause):
+                return
 
-    def _draw(self, steps: list[events.StepInfo], states: graph.States) -> None:
-        drawing = graph.svg(steps, states)
-        if not self._is_over.is_set():
-            self._widget.graph = drawing
-
-    def _open_widget(self, frame: dict[str, Any]) -> None:
-        from rivers_jupyter.widgets.run_widget import RunWidget
+    def _paint(self, start: events.RunStart) -> None:
+        diagram = self._diagram = self._diagram or diagram_of(start.steps)
+        marks, is_drawn = render.marks_of(self.view), graph.is_drawable(diagram)
+        frame: dict[str, Any] = {
+            "header": render.header(self.view),
+            "rows": render.rows(self.view, self._focus),
+            "states": node_states(diagram, marks) if is_drawn else {},
+        }
+        if self._widget:
+            self._widget.update(**frame)
+            return
+        from rivers_jupyter.widgets.shells import RunWidget
 
         self._widget = RunWidget(**frame)
-        self._handle.update(
-            self._widget._repr_mimebundle_()[0] | {"text/plain": "Running…"}, raw=True
-        )
+        self._handle.update(self._widget.bundle("Running…"), raw=True)
+        if is_drawn:
+            # A layout can take a second, and the rows need not wait for it.
+            name = f"{THREAD_PREFIX}layout"
+            threading.Thread(None, self._draw, name, (diagram, marks), daemon=True).start()
+
+    def _draw(self, diagram: Diagram, marks: Marks) -> None:
+        drawing = graph.svg(diagram, marks)
+        if not self._is_over.is_set():
+            self._widget.graph = drawing

@@ -1,15 +1,18 @@
 """The notebook's output area, or a terminal."""
 
 import base64
+import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
 from rivers.events import Preview
+from rivers.history.storage import Storage
 from rivers.steps.scope import Scope
 from rivers_jupyter.render.reports import Report
+from rivers_jupyter.views.run import RunView
 
 _LARGEST_DISPLAY = 1_500_000
 
@@ -18,10 +21,22 @@ def bundle(report: Report) -> dict[str, Any]:
     return {"text/plain": report.text.encode(errors="replace").decode(), "text/html": report.html}
 
 
+class Onlooker(Protocol):
+    def follow(self, run: RunView, storage: Storage) -> None: ...
+
+    def set_busy(self, is_busy: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Screen:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self.has_browser = hasattr(shell, "kernel")
+        self.bench: Onlooker | None = None
+        """The live workbench. Earlier ones are static."""
+        self.lock = threading.RLock()
+        """Held while views are changed or drawn, which runs do from threads of their own."""
         self._shown: dict[object, object] = {}
         self._types: list[type] = []
         self._publish = shell.display_pub.publish
@@ -39,6 +54,18 @@ class Screen:
 
     def new_cell(self) -> None:
         self._shown.clear()
+        if self.bench:
+            self.bench.set_busy(True)
+
+    def end_cell(self) -> None:
+        if self.bench:
+            self.bench.set_busy(False)
+
+    def replace_bench(self, bench: Onlooker | None) -> None:
+        with self.lock:
+            if self.bench:
+                self.bench.close()
+            self.bench = bench
 
     def teach(self, kind: type, describe: Callable[[Any], Report]) -> None:
         def show(value: object) -> None:
@@ -55,6 +82,7 @@ class Screen:
         return formatters.ipython_display_formatter
 
     def close(self) -> None:
+        self.replace_bench(None)
         vars(self._shell.display_pub).pop("publish", None)
         for kind in self._types:
             self._formatter.pop(kind, None)

@@ -20,6 +20,20 @@ big = rs.Asset(lambda: np.ones(50_000_000), name="big")
 readers = [rs.Asset(lambda big: big.sum(), name=f"reader{n}") for n in range(6)]
 %rivers register readers
 """
+GROUPS = """
+def make(g, n):
+    deps = [f"g{g}_a{n // 2}"] if n else [f"g{g // 2}_a24"] if g else []
+    if (g, n) == (19, 24):
+        deps = [f"g{x}_a{y}" for x in range(10, 14) for y in range(25)]
+    return rs.Asset(lambda: n, name=f"g{g}_a{n}", group=f"area {g}", deps=deps)
+many = [make(g, n) for g in range(20) for n in range(25)]
+%rivers register many
+"""
+UNSEEN = """
+from rivers.repository.launcher import Order
+_order = Order(None, include_upstream=True, only_stale=True, force=True)
+assert rivers_jupyter.workspace().repo.prepare(_order).execute(lambda event: None)[0].success
+"""
 SLEEPER = (
     "import time\nsleeper = rs.Asset(lambda: print('asleep') or time.sleep(600), name='sleeper')"
 )
@@ -32,6 +46,12 @@ def median_seconds(kernel, source, rounds=7):
         kernel.run(source.replace("ROUND", str(number + 2)))
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds[1:])
+
+
+def alternating(kernel, *sources, rounds=11):
+    """Taking turns, so that both meet the same noise."""
+    turns = [[median_seconds(kernel, source, 1) for source in sources] for _ in range(rounds)]
+    return map(statistics.median, zip(*turns, strict=True))
 
 
 def interrupt_seconds(kernel):
@@ -48,8 +68,17 @@ def measure(kernel):
     kernel.run(PREAMBLE + "\n" + source_of("workers", [1] * 500, True) + "%rivers run")
     yield "An unrelated cell, with 500 assets", median_seconds(kernel, "x = ROUND", 50)
     yield "`%rivers run`, 500 assets up to date", median_seconds(kernel, "%rivers run")
-    yield "`%rivers run --force`, 500 assets", median_seconds(kernel, "%rivers run --force")
+    seen, unseen = alternating(kernel, "%rivers run --force", UNSEEN)
+    yield "`%rivers run --force`, 500 assets", seen
+    yield "The same run with no view", unseen
     yield "`%rivers status`, 500 assets", median_seconds(kernel, "%rivers status")
+    yield "`%rivers`, 500 assets", median_seconds(kernel, "%rivers")
+    yield "An unrelated cell, with the workbench open", median_seconds(kernel, "x = ROUND", 50)
+    yield "`%rivers run`, up to date, with it open", median_seconds(kernel, "%rivers run")
+    kernel.run(GROUPS)
+    # Another selection each time, so that no layout is reused.
+    opening = "%rivers workbench g*_a[!ROUND] g*_a[12][0-9]"
+    yield "The workbench on 500 assets in 20 groups", median_seconds(kernel, opening)
     kernel.run(ARRAY)
     yield "A 400 MB array read by six steps", median_seconds(kernel, "%rivers run big+ --force", 3)
     kernel.run(SLEEPER)

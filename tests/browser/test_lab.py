@@ -4,7 +4,6 @@ from support.kernel import PREAMBLE
 from support.lab import write_notebook
 from support.signals import IN_A_CELL, signal
 
-expect.set_options(timeout=60_000)
 PIPELINE = """
 @rs.Hook.success
 def announce(context):

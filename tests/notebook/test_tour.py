@@ -81,7 +81,8 @@ def test_the_saved_tour_reads_well_with_no_kernel(tmp_path):
     notebook = nbformat.read(shutil.copy(TOUR, tmp_path), 4)
     NotebookClient(notebook, store_widget_state=False).execute(env=user_environment())
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert not any("widget" in kind for output in outputs for kind in output.get("data", ()))
+    widgets = [kind for output in outputs for kind in output.get("data", ()) if "widget" in kind]
+    assert len(widgets) == 1  # The workbench's, which has a static twin.
     page, _ = HTMLExporter().from_notebook_node(notebook)
     for expected in (
         "The graph of 12 steps",

@@ -19,7 +19,7 @@ _QUIET = ("--disable-background-networking", "--disable-component-update", "--di
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, application="jupyterlab"):
     """Gives the server's address and its token."""
     home, token = folder / ".jupyter-home", secrets.token_hex(16)
     overrides = home / "config" / "lab" / "user-settings" / "@jupyterlab" / "notebook-extension"
@@ -38,7 +38,7 @@ def serving(folder):
     log = home / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
-            [sys.executable, "-m", "jupyterlab", *options],
+            [sys.executable, "-m", application, *options],
             cwd=folder,
             env=user_environment(**places),
             stdout=output,
@@ -67,7 +67,13 @@ def browsing(address, width=1280, height=1000, scale=1):
             viewport={"width": width, "height": height}, device_scale_factor=scale
         )
         page.set_default_timeout(60_000)
-        page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+        page.refused = []
+
+        def refuse(route):
+            page.refused.append(route.request.url)
+            route.abort()
+
+        page.route(lambda url: not url.startswith(address), refuse)
         yield page
         browser.close()
 
@@ -82,8 +88,11 @@ class LabPage:
     def __init__(self, page, address, token):
         self.page, self._address, self._token = page, address, token
 
-    def open(self, name):
-        self.page.goto(f"{self._address}/lab/tree/{name}?reset&token={self._token}")
+    def visit(self, path):
+        self.page.goto(f"{self._address}/{path}?reset&token={self._token}")
+
+    def open(self, name, under="lab/tree"):
+        self.visit(f"{under}/{name}")
         self.page.wait_for_function(
             """name => {
                 const panel = window.jupyterapp?.shell.currentWidget;
@@ -93,6 +102,12 @@ class LabPage:
             arg=name,
         )
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def start(self, *sources, name="test.ipynb"):
+        """Opens a notebook of these cells, and runs the first."""
+        write_notebook(name, *sources)
+        self.open(name)
+        self.run(0)
 
     def command(self, name, wait=True, **arguments):
         call = "jupyterapp.commands.execute(name, args)"

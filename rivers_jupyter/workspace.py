@@ -13,17 +13,26 @@ from rivers_jupyter.notebook.running import Running
 from rivers_jupyter.render.reports import quiet_line, settings_report
 from rivers_jupyter.render.words import size
 from rivers_jupyter.widgets.screen import Screen
+from rivers_jupyter.workbench.bench import Bench
 
 
 class Workspace(Running, Inspecting):
     def __init__(self, shell: InteractiveShell, screen: Screen) -> None:
         self._shell, self._screen = shell, screen
-        self.pipeline = Pipeline(shell.user_ns, screen)
+        history = shell.history_manager
+        self.pipeline = Pipeline(shell.user_ns, screen, history.input_hist_raw if history else [])
 
     @property
     def repo(self) -> CodeRepository:
         """The notebook's definitions as they are now, on the notebook's storage."""
         return self.pipeline.current()
+
+    def workbench(self, *selection: object) -> None:
+        """Opens the live graph, and makes any earlier one static."""
+        if self._screen.has_browser:
+            self._screen.replace_bench(Bench(self._screen, self.pipeline, self, selection))
+        else:
+            self.graph(*selection)
 
     def register(self, *items: object) -> None:
         """Adds classes, lists, modules or a repository: the objects, or their variables' names."""
@@ -59,4 +68,5 @@ class Workspace(Running, Inspecting):
         freed = evict(store, 0, files_only=False, forget_current=everything)
         if freed is None:
             raise ExecutionError("A run is using this store. Wait for it, or `%rivers cancel`.")
+        self.pipeline.revision += 1
         self._screen.show(quiet_line(f"rivers · freed {size(freed)}"))

@@ -1,0 +1,1 @@
+"""The live graph that plain `%rivers` opens."""

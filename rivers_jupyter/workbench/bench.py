@@ -1,0 +1,184 @@
+"""Answers the workbench's clicks, and keeps it in step with cells and runs."""
+
+import threading
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rivers import Storage
+from rivers.exceptions import NodeNotFoundError, RiversError
+from rivers.planning.plan import outline
+from rivers.repository import handle
+from rivers.repository.rehearsal import Rehearsal
+from rivers_jupyter.notebook.inspecting import last_showing, marks_for, past_run, steps_for
+from rivers_jupyter.notebook.pipeline import Pipeline
+from rivers_jupyter.notebook.running import Running, selected
+from rivers_jupyter.render import markup
+from rivers_jupyter.render.reports import overview_report
+from rivers_jupyter.views.run import RunView
+from rivers_jupyter.widgets.screen import Screen
+from rivers_jupyter.widgets.twin import TwinnedWidget
+from rivers_jupyter.workbench.autopsy import Examiner
+from rivers_jupyter.workbench.dossiers import past_dossier, present_dossier
+from rivers_jupyter.workbench.scene import Scene
+
+_RUNS_OFFERED, _MOST_IN_COPY = 20, 40
+
+
+class Bench:
+    def __init__(
+        self, screen: Screen, pipeline: Pipeline, runner: Running, selection: Sequence[object]
+    ) -> None:
+        self._screen, self._pipeline, self._runner = screen, pipeline, runner
+        self._selection = selection
+        self._scene = Scene()
+        self._examiner: tuple[str, Examiner] | None = None
+        self._runs_ended = self._revision_checked = 0
+        self._is_busy = True
+        self._held: list[tuple[str, str]] = []
+        # Clicks may come on a subshell's thread, and must not overlap a cell.
+        self._turn = threading.RLock()
+        selected(pipeline.current().graph, selection)
+        self._widget = TwinnedWidget(self._hear)
+        with screen.lock:
+            self._check()
+            self._paint()
+
+    @property
+    def _revision(self) -> int:
+        return self._pipeline.revision + self._runs_ended
+
+    def set_busy(self, is_busy: bool) -> None:
+        with self._turn:
+            self._is_busy = is_busy
+            held, self._held = self._held, []
+            self._widget.update(is_busy=is_busy, revision=self._revision)
+            for request in dict.fromkeys(held):
+                self._hear(*request)
+
+    def follow(self, run: RunView, storage: Storage) -> None:
+        if storage is not self._storage:
+            return
+        scene = self._scene
+        is_new = run not in scene.runs
+        if run.status == "Running":
+            scene.runs += [run] * is_new
+        else:
+            # With no page to ask for a check, ended runs would pile up.
+            scene.runs = [other for other in scene.runs if other.status == "Running"] + [run]
+            self._runs_ended += 1
+        if is_new and run.status != "Running":
+            self._widget.update(revision=self._revision)  # The check will draw it.
+        else:
+            self._paint()
+
+    def close(self) -> None:
+        self._widget.close()
+
+    def _hear(self, verb: str, target: str) -> None:
+        with self._turn:
+            if self._is_busy:
+                self._held.append((verb, target))
+                return
+            notice = ""
+            try:
+                with self._screen.lock:
+                    if verb == "catch_up" and self._revision_checked == self._revision:
+                        return
+                    self._obey(verb, target)
+            except RiversError as error:
+                notice = markup.prose(error)
+            except Exception:
+                notice = markup.preformatted(traceback.format_exc())
+            with self._screen.lock:
+                if notice or verb not in ("catch_up", "check"):
+                    self._widget.update(notice=notice and f"<span>{notice}</span>")
+                self._paint()
+
+    def _paint(self) -> None:
+        self._scene.can_cancel = any(run.status == "Running" for run in list(handle.active))
+        self._widget.update(**self._scene.frame(), revision=self._revision)
+
+    def _obey(self, verb: str, target: str) -> None:
+        scene, node = self._scene, self._scene.node_named(target)
+        match verb:
+            case "catch_up" | "check":
+                self._check()
+                return
+            case "run" | "force":
+                names = node.outputs if node else self._selection
+                self._runner.start(*names, force=verb == "force")
+                return
+            case "cancel":
+                for run in list(handle.active):
+                    run.cancel()
+                return
+            case "select":
+                scene.select(target)
+            case "fold":
+                scene.fold(target)
+            case "find":
+                match = scene.next_match(target)
+                if match is None:
+                    raise NodeNotFoundError(f"No asset has {target!r} in its name.")
+                scene.select(match)
+            case "recall":
+                record = self._storage.get_run(target) if target else None
+                scene.past_run = past_run(self._storage, record) if record else None
+                scene.arrange()
+            case "debug" if node:
+                repo = self._pipeline.current()
+                rehearsal = Rehearsal(repo.graph, repo.storage.store, target, None, repo.held.lease)
+                self._examiner = target, Examiner(rehearsal)
+            case "evaluate" if self._examiner:
+                self._examiner[1].evaluate(target)
+        self._inspect()
+
+    def _check(self) -> None:
+        scene, self._revision_checked = self._scene, self._revision
+        repo = self._repo = self._pipeline.current()
+        self._storage = repo.storage
+        ended = [run for run in scene.runs if run.status != "Running"]
+        scene.runs = [run for run in scene.runs if run not in ended]
+        names: list[str] = []
+        for term in [[term] for term in self._selection] or [[]]:
+            with suppress(RiversError):  # It has been removed since.
+                names += selected(repo.graph, term)
+        steps = steps_for(repo.graph, names)
+        check = self._pipeline.check(repo, names)
+        scene.steps = outline(repo.graph, steps)
+        scene.statuses = {o.name: check.status(o.name) for s in steps.values() for o in s.outputs}
+        scene.marks = marks_for(repo, scene.statuses)
+        scene.records = self._storage.get_runs(_RUNS_OFFERED)
+        scene.arrange()
+        if ended:
+            scene.last_run = ended[-1]
+            failed = (step for step in ended[-1].steps.values() if step.state == "failed")
+            for step in [step for step in failed if step.info["outputs"][0] in scene.marks][:1]:
+                scene.select(step.key if scene.node_named(step.key) else step.info["outputs"][0])
+        self._inspect()
+        self._keep_copy()
+
+    def _inspect(self) -> None:
+        scene, node = self._scene, self._scene.node
+        if self._examiner and self._examiner[0] != scene.selected:
+            self._examiner = None  # It holds the step's inputs.
+        if node is None:
+            scene.dossier = None
+        elif scene.past_run:
+            scene.dossier = past_dossier(node, scene.past_run)
+        else:
+            cells = self._pipeline.cells
+            scene.dossier = present_dossier(node, self._repo, scene.statuses, cells)
+            scene.dossier.autopsy = self._examiner[1].autopsy if self._examiner else None
+
+    def _keep_copy(self) -> None:
+        scene = self._scene
+        outer = [step["outputs"] for step in scene.steps if not step["parent"]]
+        outer.sort(key=lambda names: scene.statuses[names[0]].state == "failed")
+        shown = (
+            last_showing(self._repo, {name: scene.statuses[name] for name in names})
+            for names in outer[-_MOST_IN_COPY:]
+        )
+        rows = [step for step in shown if step]
+        self._widget.keep(overview_report(scene.steps, scene.statuses, scene.marks, rows))

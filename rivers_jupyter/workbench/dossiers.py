@@ -1,0 +1,62 @@
+"""Gathers what the inspector shows, from history alone. No value is ever loaded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rivers import CodeRepository, Status
+from rivers.history.timings import attempts_at
+from rivers.planning.step import Step
+from rivers_jupyter.notebook.inspecting import last_showing
+from rivers_jupyter.notebook.sources import sources_of
+from rivers_jupyter.render.diagram import Node, group_id
+from rivers_jupyter.render.inspector import Control, Dossier
+from rivers_jupyter.views.run import RunView
+
+_MOST_ATTEMPTS = 12
+_RUN = Control("Run", "run", "Bring it up to date, with whatever upstream needs it")
+_FORCE = Control("Force", "force", "Run it even if it is up to date")
+_DEBUG = Control("Debug", "debug", "Call it in the kernel on its stored inputs. Nothing is stored")
+
+
+def _is_group(node: Node) -> bool:
+    return node.is_folded and node.id.startswith(group_id(""))
+
+
+def present_dossier(
+    node: Node, repo: CodeRepository, statuses: Mapping[str, Status], cells: Sequence[Any]
+) -> Dossier:
+    if _is_group(node):
+        return Dossier(node.id, node.title, node.outputs, controls=[_RUN, _FORCE])
+    graph = repo.graph
+    step = graph.steps[node.id] if node.is_folded else graph.producer[node.id]
+    outputs = [output.name for output in step.outputs if output.name in node.outputs]
+    return Dossier(
+        node.id,
+        node.id,
+        reasons=[*dict.fromkeys(reason for name in outputs for reason in statuses[name].reasons)],
+        step=last_showing(repo, {name: statuses[name] for name in outputs}),
+        sources=sources_of(step.definition, cells),
+        attempts=attempts_at(repo.storage.store, step.key, _MOST_ATTEMPTS),
+        controls=[*_controls(step, statuses)],
+    )
+
+
+def _controls(step: Step, statuses: Mapping[str, Status]) -> Iterator[Control]:
+    if step.problem:
+        return
+    yield from (_RUN, _FORCE)
+    has_code = step.verb is not None and step.role not in ("graph", "split")
+    has_failed = any(statuses[output.name].state == "failed" for output in step.outputs)
+    inputs = (name for name in step.after if name in statuses)
+    if has_failed or (has_code and all(statuses[name].state != "missing" for name in inputs)):
+        yield _DEBUG
+
+
+def past_dossier(node: Node, run: RunView) -> Dossier:
+    if _is_group(node):
+        return Dossier(node.id, node.title, node.outputs)
+    step = run.steps.get(node.id) or next(
+        step for step in run.steps.values() if node.id in step.info["outputs"]
+    )
+    run.recall(step)
+    return Dossier(node.id, node.id, step=step)
