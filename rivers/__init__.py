@@ -4,10 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rivers import exceptions, io_handlers, reasons
+from rivers.definitions.actions import (
+    ActionConcurrency,
+    ActionOrdering,
+    ActionPartitioning,
+    AssetAction,
+    Outcome,
+    action,
+)
 from rivers.definitions.assets import Asset, ExternalAsset, GraphAsset, MultiAsset, SingleAsset
 from rivers.definitions.composition import InvokedNodeOutput, MappedOutput
 from rivers.definitions.compute import Compute
 from rivers.definitions.contexts import (
+    ActionContext,
     AssetExecutionContext,
     HookContext,
     SelfDependency,
@@ -19,29 +28,54 @@ from rivers.definitions.jobs import Job
 from rivers.definitions.record import AssetDef, DepDef
 from rivers.definitions.retries import Backoff, FailureReason, RetryOn, RetryPolicy
 from rivers.definitions.tasks import BashTask, Task
+from rivers.history.backfills import BackfillRecord, BackfillResult
 from rivers.history.records import AssetRecord, RunRecord, StepLogs, StoredEvent
 from rivers.history.storage import Storage
 from rivers.io_handlers.contexts import InputContext, OutputContext
 from rivers.metadata import MetadataValue
+from rivers.partitions.context import PartitionContext
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.partitions.keys import PartitionKey, PartitionKeyRange
+from rivers.partitions.mappings import PartitionMapping
+from rivers.partitions.strategies import BackfillStrategy
 from rivers.reasons import Status
 from rivers.repository.handle import RunHandle
 from rivers.repository.repository import CodeRepository
-from rivers.results import DynamicOutput, Materialization, Observation, Output, RunResult
+from rivers.results import (
+    ActionResult,
+    DynamicOutput,
+    Materialization,
+    Observation,
+    Output,
+    RunResult,
+)
 
 if TYPE_CHECKING:
     from rivers.definitions.resources import Resource
+    from rivers.io_handlers.delta import DeltaAsset, DeltaIOHandler, MergeConfig
     from rivers.io_handlers.handlers import BaseIOHandler, InMemoryIOHandler, PickleIOHandler
 
 __all__ = [
+    "ActionConcurrency",
+    "ActionContext",
+    "ActionOrdering",
+    "ActionPartitioning",
+    "ActionResult",
     "Asset",
+    "AssetAction",
     "AssetDef",
     "AssetExecutionContext",
     "AssetRecord",
+    "BackfillRecord",
+    "BackfillResult",
+    "BackfillStrategy",
     "Backoff",
     "BaseIOHandler",
     "BashTask",
     "CodeRepository",
     "Compute",
+    "DeltaAsset",
+    "DeltaIOHandler",
     "DepDef",
     "DynamicOutput",
     "Executor",
@@ -56,11 +90,18 @@ __all__ = [
     "Job",
     "MappedOutput",
     "Materialization",
+    "MergeConfig",
     "MetadataValue",
     "MultiAsset",
     "Observation",
+    "Outcome",
     "Output",
     "OutputContext",
+    "PartitionContext",
+    "PartitionKey",
+    "PartitionKeyRange",
+    "PartitionMapping",
+    "PartitionsDefinition",
     "PickleIOHandler",
     "Resource",
     "RetryOn",
@@ -76,6 +117,7 @@ __all__ = [
     "StoredEvent",
     "Task",
     "TaskExecutionContext",
+    "action",
     "exceptions",
     "io_handlers",
     "reasons",

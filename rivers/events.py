@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
 Stream = Literal["stdout", "stderr", "logs"]
-RunStatus = Literal["Running", "Success", "Failure", "Canceled"]
+RunStatus = Literal["Queued", "Running", "Success", "Failure", "Canceled"]
 
 
 class Table(TypedDict):
@@ -70,6 +70,7 @@ class RunStart(Event):
     steps: list[StepInfo]
     job: str | None
     tags: list[tuple[str, str]]
+    action: str | None = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,7 @@ class AssetEvent(StepEvent):
     code_version: str | None
     input_data_versions: list[tuple[str, str]]
     tags: list[str]
+    partition: str | None = None
 
 
 class Materialization(AssetEvent):
@@ -136,6 +138,23 @@ class Observation(AssetEvent):
 
 class TaskOutput(AssetEvent):
     pass
+
+
+class ActionCompleted(AssetEvent):
+    pass
+
+
+class Deletion(AssetEvent):
+    pass
+
+
+@dataclass(frozen=True)
+class Partitioned(StepEvent):
+    """A partitioned step runs as these instances, each for its keys. It has no other event."""
+
+    instances: dict[str, list[str]]
+    kept: int
+    """How many more of its partitions were found up to date."""
 
 
 @dataclass(frozen=True)

@@ -57,3 +57,11 @@ class UnregisteredJobError(ExecutionError, ValueError):
 
 class StorageError(RiversError):
     """History or a stored value cannot be read or written."""
+
+
+class PartitionDefinitionError(RiversError):
+    """A partition key, definition, mapping or strategy is malformed."""
+
+
+class PartitionValidationError(RiversError):
+    """The partitions of assets do not fit together, or a key is not one of an asset's."""

@@ -2,10 +2,14 @@
 
 import difflib
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 State = Literal["fresh", "snapshot", "stale", "missing", "failed"]
+WORST_FIRST: tuple[State, ...] = ("failed", "stale", "missing", "snapshot", "fresh")
+OPEN_WINDOW = "its window"
+"""Among a step's inputs for as long as its time window has not closed."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class ReachChanged(Reason):
 
 class InputChanged(Reason):
     def __str__(self) -> str:
+        if self.subject == OPEN_WINDOW:
+            return "it was made before its window closed"
         return f"its input `{self.subject}` changed"
 
 
@@ -93,6 +99,20 @@ class Expired(Reason):
         return f"it is older than cache={self.subject!r}"
 
 
+@dataclass(frozen=True)
+class InPartitions(Reason):
+    """`subject` is the first of `count` keys that are in the same state."""
+
+    count: int
+    state: State
+    reason: Reason
+
+    def __str__(self) -> str:
+        others = f" and {self.count - 1:,} more" * (self.count > 1)
+        is_plain = type(self.reason) is Reason and self.state == "missing"
+        return f"{self.state} for `{self.subject}`{others}" + f": {self.reason}" * (not is_plain)
+
+
 class Unchecked(Reason):
     """Why a result is a snapshot."""
 
@@ -109,6 +129,8 @@ class Status:
     """The run that made the current result, if there is one."""
     as_of: int | None = None
     """When the oldest snapshot behind that result was taken, in nanoseconds."""
+    partitions: Mapping[str, State] | None = field(default=None, repr=False, hash=False)
+    """For a partitioned asset, the state of each key. `state` is then the worst of them."""
 
     @property
     def is_current(self) -> bool:

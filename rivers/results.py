@@ -67,6 +67,24 @@ class Observation(Result):
         super().__init__(output_name, metadata, data_version)
 
 
+class ActionResult(Result):
+    """Whether an action changed its asset's data."""
+
+    is_materialized = False
+
+    @staticmethod
+    def unchanged(metadata: Mapping[str, object] | None = None) -> "ActionResult":
+        return ActionResult(metadata=metadata)
+
+    @staticmethod
+    def materialized(
+        metadata: Mapping[str, object] | None = None, data_version: str | None = None
+    ) -> "ActionResult":
+        result = ActionResult(metadata=metadata, data_version=data_version)
+        result.is_materialized = True
+        return result
+
+
 @dataclass(frozen=True)
 class DynamicOutput:
     """An item of a fan-out, whose key names its step."""

@@ -1,11 +1,13 @@
 """Where each of a step's arguments comes from, once its parameters are matched to the graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from rivers.definitions.composition import Gathering
+from rivers.partitions.context import PartitionContext
+from rivers.partitions.keys import WHOLE
 
-Role = Literal["single", "multi", "graph", "external", "task", "split"]
+Role = Literal["single", "multi", "graph", "external", "task", "split", "action"]
 """A step's kind. A `graph` step stores what the inner steps made. A `split` starts a fan-out."""
 
 
@@ -17,6 +19,31 @@ class Source(NamedTuple):
     metadata: Mapping[str, str] | None = None
     hint: Any = None
     gathering: Gathering | None = None
+    partitions_def: Any = None
+
+
+class Reading(NamedTuple):
+    """Which partitions of an input a step reads."""
+
+    keys: Sequence[str]
+    is_many: bool = False
+    """If not, there is one key, or none for an input that is None."""
+
+
+class Share(NamedTuple):
+    """The partitions that one instance of a step is for."""
+
+    base: str
+    """The key of the step in the graph."""
+    keys: Sequence[str]
+    reads: Mapping[str, Reading]
+    """By the name of each output that it waits for."""
+    is_batch: bool = False
+
+    def context(self, definition: Any) -> PartitionContext | None:
+        if self.keys[0] == WHOLE:
+            return None
+        return PartitionContext.of(self.keys, definition, self.is_batch)
 
 
 class Argument(NamedTuple):

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypedDict, Unpack
 
-from rivers.definitions.class_form import read_class, user_classes
+from rivers.definitions.actions import AssetAction
+from rivers.definitions.class_form import read_class
 from rivers.definitions.composition import active_trace, call_or_wire
 from rivers.definitions.compute import Compute
 from rivers.definitions.hooks import Hook
@@ -14,6 +15,8 @@ from rivers.definitions.record import AssetDef, Declared, Definition, define
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import IOHandler, Kind
 from rivers.exceptions import AssetDefinitionError
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.partitions.strategies import BackfillStrategy
 
 Verb = Callable[..., Any]
 
@@ -27,18 +30,21 @@ class ExternalSettings(TypedDict, total=False):
     io_handler: IOHandler | str | None
     hooks: Sequence[Hook] | None
     cache: bool | str | None
+    partitions_def: PartitionsDefinition | str | None
 
 
 class _ProducingSettings(ExternalSettings, total=False):
     code_version: str | None
     deps: Sequence[object] | None
     retry: RetryPolicy | str | None
+    actions: Sequence[AssetAction] | None
 
 
 class SingleSettings(_ProducingSettings, total=False):
     compute: Compute | None
     pool: str | Sequence[str] | None
     pool_slots: int | Mapping[str, int] | None
+    backfill_strategy: BackfillStrategy | None
 
 
 class MultiSettings(_ProducingSettings, total=False):
@@ -66,12 +72,15 @@ class Asset(Declared):
     retry: RetryPolicy | str | None = None
     compute: Compute | None = None
     cache: bool | str | None = None
+    partitions_def: PartitionsDefinition | str | None = None
+    backfill_strategy: BackfillStrategy | None = None
+    actions: Sequence[AssetAction] | None = None
 
     _kind: ClassVar[Kind] = "single"
     _given: Mapping[str, Any]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        if not user_classes(cls):
+        if cls.__module__ == __name__:
             if len(args) > 1 or cls._kind != "single":
                 raise AssetDefinitionError(
                     "Give an asset's settings by keyword, to rs.Asset, rs.Asset.from_multi, "
@@ -132,6 +141,8 @@ class Asset(Declared):
             compute=definition.compute,
             cache=definition.cache,
             node_io_handler=definition.node_io_handler,
+            backfill_strategy=definition.backfill_strategy,
+            actions=list({a: None for own in definition.actions.values() for a in own.values()}),
         )
         return asset
 
@@ -145,8 +156,8 @@ class Asset(Declared):
         raise AttributeError(f"{self.name}: an asset is frozen. Set {name} where it is defined.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Hooks stay in the calling process, along with whatever they reach.
-        return asset_for, (replace(self.definition, hooks=()),)
+        # Calling an asset needs neither, nor whatever they reach.
+        return asset_for, (replace(self.definition, hooks=(), actions={}),)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -185,6 +196,7 @@ class Asset(Declared):
                 **output._asdict(),
                 "pool": list(slots) or None,
                 "pool_slots": slots or None,
+                "actions": list(self.definition.actions.get(output.name, {}).values()),
             }
             outputs.append(AssetDef(**settings))
         return outputs

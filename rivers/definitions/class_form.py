@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from rivers.definitions.actions import AssetAction, actions_of_class
 from rivers.definitions.record import AssetDef, Definition, define
 from rivers.definitions.settings import ACCEPTED, ASSET_SETTINGS, Kind, describe
 from rivers.exceptions import AssetDefinitionError
@@ -42,7 +43,7 @@ def read_class(cls: type, kind: Kind) -> Definition:
     for attribute, value in body.items():
         if isinstance(value, AssetDef):
             outputs.append(_named_output(cls, kind, attribute, value))
-        elif attribute[0] == "_":
+        elif attribute[0] == "_" or isinstance(value, AssetAction):
             continue
         elif attribute in ASSET_SETTINGS and not hasattr(value, "__get__"):
             settings[attribute] = value
@@ -55,6 +56,8 @@ def read_class(cls: type, kind: Kind) -> Definition:
             _refuse_misspelling(cls, kind, attribute)
     if outputs:
         settings["output_defs"] = [*(settings.get("output_defs") or ()), *outputs]
+    if isinstance(settings.get("actions") or (), list | tuple):
+        settings["actions"] = actions_of_class(cls) or None
     return define(kind, _verb(cls, kind, body), settings, cls)
 
 

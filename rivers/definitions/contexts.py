@@ -7,8 +7,11 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
-from rivers.exceptions import ResultDefinitionError
+from rivers.exceptions import ExecutionError, ResultDefinitionError
 from rivers.metadata import MetadataValue, typed_metadata
+from rivers.partitions.context import PartitionContext
+from rivers.partitions.definitions import Window
+from rivers.partitions.keys import KeyLike, texts_of
 
 ConfigT = TypeVar("ConfigT", default=Any)
 ValueT = TypeVar("ValueT", default=Any)
@@ -38,12 +41,50 @@ class RecordsFacts:
 class ExecutionContext(Generic[ConfigT]):
     log = STEP_LOGGER
 
-    def __init__(self, run_id: str, config: ConfigT | None) -> None:
+    def __init__(
+        self, run_id: str, config: ConfigT | None, partition: PartitionContext | None
+    ) -> None:
         self.run_id = run_id
         self.config = cast(ConfigT, config)
+        self.partition = partition
+
+    @property
+    def has_partition_key(self) -> bool:
+        return self.partition is not None
+
+    @property
+    def partition_key(self) -> str:
+        """As text. With several dimensions, `partition.key.keys` has them apart."""
+        if self.partition is None:
+            raise ExecutionError(
+                "This step runs for no partition. Give its asset a partitions_def, or look at "
+                "context.has_partition_key first."
+            )
+        return str(self.partition.key)
+
+    @property
+    def partition_time_window(self) -> Window | None:
+        return self.partition.time_window() if self.partition else None
 
 
-class AssetExecutionContext(ExecutionContext[ConfigT], RecordsFacts):
+class _MarksFailures(ExecutionContext[ConfigT]):
+    @cached_property
+    def failed_partitions(self) -> dict[str, str]:
+        return {}
+
+    def mark_partition_failed(self, key: KeyLike, error: object) -> None:
+        """The step's other partitions are kept, and this one counts as failed."""
+        for text in texts_of(key):
+            if self.partition is None or text not in self._keys:
+                raise ExecutionError(f"{text!r} is not a key of this step, so it cannot fail here.")
+            self.failed_partitions[text] = str(error)
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(self.partition.texts if self.partition else ())
+
+
+class AssetExecutionContext(_MarksFailures[ConfigT], RecordsFacts):
     def __init__(
         self,
         asset_name: str,
@@ -57,8 +98,9 @@ class AssetExecutionContext(ExecutionContext[ConfigT], RecordsFacts):
         output_selection: Sequence[str] | None = None,
         config: ConfigT | None = None,
         run_id: str = "",
+        partition: PartitionContext | None = None,
     ) -> None:
-        ExecutionContext.__init__(self, run_id, config)
+        ExecutionContext.__init__(self, run_id, config, partition)
         RecordsFacts.__init__(self)
         self.asset_name = asset_name
         self.tags = list(tags)
@@ -78,10 +120,30 @@ class TaskExecutionContext(ExecutionContext[ConfigT]):
         *,
         config: ConfigT | None = None,
         run_id: str = "",
+        partition: PartitionContext | None = None,
     ) -> None:
-        super().__init__(run_id, config)
+        super().__init__(run_id, config, partition)
         self.task_name = task_name
         self.tags = list(tags)
+
+
+class ActionContext(_MarksFailures[ConfigT]):
+    def __init__(
+        self,
+        asset_name: str,
+        action: str,
+        asset_metadata: Mapping[str, str] | None = None,
+        io_handler: Any = None,
+        *,
+        config: ConfigT | None = None,
+        run_id: str = "",
+        partition: PartitionContext | None = None,
+    ) -> None:
+        super().__init__(run_id, config, partition)
+        self.asset_name = asset_name
+        self.action = action
+        self.asset_metadata = dict(asset_metadata or {})
+        self.io_handler = io_handler
 
 
 class HookContext(Generic[ConfigT]):
@@ -96,7 +158,9 @@ class HookContext(Generic[ConfigT]):
         config: ConfigT | None = None,
         *,
         load_output: Callable[[], Any] | None = None,
+        partition: PartitionContext | None = None,
     ) -> None:
+        self.partition = partition
         self.asset_name = asset_name
         self.run_id = run_id
         self.hook_type = hook_type

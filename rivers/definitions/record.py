@@ -5,14 +5,18 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rivers.definitions.actions import AssetAction, by_verb
 from rivers.definitions.compute import Compute
 from rivers.definitions.hooks import Hook
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import ACCEPTED, IOHandler, Kind, check_settings, snake_case
 from rivers.exceptions import AssetDefinitionError
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.partitions.mappings import PartitionMapping
+from rivers.partitions.strategies import BackfillStrategy
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,13 @@ class DepDef:
     is_input: bool = False
     io_handler: IOHandler | str | None = None
     metadata: Mapping[str, str] | None = None
+    partition_mapping: PartitionMapping | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.partition_mapping, PartitionMapping | None):
+            raise AssetDefinitionError(
+                f"The dependency {self.name!r}: give partition_mapping as an rs.PartitionMapping."
+            )
 
 
 class AssetDef:
@@ -42,6 +53,9 @@ class AssetDef:
         pool_slots: int | Mapping[str, int] | None = None,
         deps: Sequence[object] | None = None,
         type_hint: Any = None,
+        partitions_def: PartitionsDefinition | str | None = None,
+        partition_mapping: Mapping[str, PartitionMapping] | None = None,
+        actions: Sequence[AssetAction] | None = None,
     ) -> None:
         given = {key: value for key, value in locals().items() if key in ACCEPTED["output"]}
         self.settings = check_settings("output", name or "AssetDef", given)
@@ -55,22 +69,27 @@ class AssetDef:
         self.pool = list(self.settings.get("pool", ()))
         self.deps = list(_edges(name or "AssetDef", deps or ()))
         self.type_hint = type_hint
+        self.partitions_def = partitions_def
+        self.partition_mapping = partition_mapping
+        self.actions = list(actions or ())
 
     @staticmethod
     def input(
         name: str,
-        *,
+        partition_mapping: PartitionMapping | None = None,
         io_handler: IOHandler | str | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> DepDef:
         """Overrides how the parameter of this name is loaded."""
         given = {"name": name, "io_handler": io_handler, "metadata": metadata}
-        return DepDef(is_input=True, **check_settings("output", "AssetDef.input", given))
+        checked = check_settings("output", "AssetDef.input", given)
+        return DepDef(is_input=True, partition_mapping=partition_mapping, **checked)
 
     @staticmethod
-    def dep(name: str) -> DepDef:
+    def dep(name: str, partition_mapping: PartitionMapping | None = None) -> DepDef:
         """Runs after `name` without loading it."""
-        return DepDef(**check_settings("output", "AssetDef.dep", {"name": name}))
+        checked = check_settings("output", "AssetDef.dep", {"name": name})
+        return DepDef(partition_mapping=partition_mapping, **checked)
 
     def __repr__(self) -> str:
         return f"AssetDef({self.name!r})"
@@ -88,6 +107,7 @@ class OutputDef(NamedTuple):
     metadata: Mapping[str, str] = {}
     pool: tuple[tuple[str, int], ...] = ()
     type_hint: Any = None
+    partitions_def: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +124,11 @@ class Definition:
     node_io_handler: Any = None
     cache: bool | str | None = None
     source_class: type | None = None
+    mappings: Mapping[str, PartitionMapping] = field(default_factory=dict)
+    """By the name of the input."""
+    actions: Mapping[str, Mapping[str, AssetAction]] = field(default_factory=dict)
+    """By output, and then by verb."""
+    backfill_strategy: BackfillStrategy | None = None
 
     @property
     def name(self) -> str:
@@ -156,7 +181,29 @@ def define(
         settings.get("node_io_handler"),
         settings.get("cache"),
         source_class,
+        _mappings(name, settings, deps),
+        _actions(name, settings),
+        settings.get("backfill_strategy"),
     )
+
+
+def _mappings(
+    owner: str, settings: Mapping[str, Any], deps: Sequence[DepDef]
+) -> dict[str, PartitionMapping]:
+    holders = (settings, *(output.settings for output in settings.get("output_defs", ())))
+    given = [pair for holder in holders for pair in holder.get("partition_mapping", {}).items()]
+    given += [(dep.name, dep.partition_mapping) for dep in deps if dep.partition_mapping]
+    mappings: dict[str, PartitionMapping] = {}
+    for name, mapping in given:
+        if mappings.setdefault(owner if name == "self" else name, mapping) != mapping:
+            raise AssetDefinitionError(f"{owner}: {name!r} has two partition mappings. Keep one.")
+    return mappings
+
+
+def _actions(owner: str, settings: Mapping[str, Any]) -> dict[str, dict[str, AssetAction]]:
+    shared = by_verb(owner, settings.get("actions", ()))
+    outputs = {o.name: by_verb(o.name, o.actions) for o in settings.get("output_defs", ())}
+    return {name: shared | own for name, own in (outputs or {owner: {}}).items() if shared or own}
 
 
 def _output(settings: Mapping[str, Any]) -> OutputDef:

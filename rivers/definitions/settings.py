@@ -9,6 +9,9 @@ from rivers.definitions.executors import EXECUTOR_KEY, EXECUTORS, NODE_EXECUTOR_
 from rivers.definitions.hooks import Hook
 from rivers.definitions.retries import RetryPolicy
 from rivers.exceptions import AssetDefinitionError, TaskDefinitionError
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.partitions.mappings import PartitionMapping
+from rivers.partitions.strategies import BackfillStrategy
 from rivers.spelling import suggest
 
 Kind = Literal["single", "multi", "graph", "external", "task"]
@@ -21,15 +24,16 @@ class IOHandler(Protocol):
     def load_input(self, context: Any) -> Any: ...
 
 
-_DESCRIBING = {"name", "tags", "kinds", "group", "metadata", "io_handler"}
-_PRODUCING = _DESCRIBING | {"hooks", "cache", "code_version", "deps", "retry"}
+_DESCRIBING = {"name", "tags", "kinds", "group", "metadata", "io_handler", "partitions_def"}
+_PRODUCING = _DESCRIBING | {"actions", "hooks", "cache", "code_version", "deps", "retry"}
 ACCEPTED: dict[str, set[str]] = {
-    "single": _PRODUCING | {"compute", "pool", "pool_slots"},
+    "single": _PRODUCING | {"compute", "pool", "pool_slots", "backfill_strategy"},
     "multi": _PRODUCING | {"compute", "output_defs"},
     "graph": _PRODUCING | {"node_io_handler"},
     "external": _DESCRIBING | {"hooks", "cache"},
-    "task": {"name", "tags", "io_handler", "retry"},
-    "output": _DESCRIBING | {"code_version", "pool", "pool_slots", "deps", "type_hint"},
+    "task": {"name", "tags", "io_handler", "retry", "partitions_def", "partition_mapping"},
+    "output": _DESCRIBING
+    | {"code_version", "pool", "pool_slots", "deps", "type_hint", "actions", "partition_mapping"},
 }
 ASSET_SETTINGS = ACCEPTED["single"] | ACCEPTED["multi"] | ACCEPTED["graph"]
 
@@ -96,6 +100,14 @@ def _pool_slots(value: Any) -> Any:
     return value
 
 
+def _mappings(value: Any) -> dict[str, PartitionMapping]:
+    if not isinstance(value, Mapping) or not all(
+        isinstance(mapping, PartitionMapping) for mapping in value.values()
+    ):
+        raise _Expected("a dict of rs.PartitionMapping, by the name of the input")
+    return dict(value)
+
+
 def trust_seconds(cache: str) -> float | None:
     """The length of a duration such as `90s`, `15m`, `1h30m` or `2d`, or None if it is not one."""
     units = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -128,6 +140,12 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "output_defs": _instance(list | tuple, "a list of rs.AssetDef"),
     "retry": _instance(RetryPolicy | str, "an rs.RetryPolicy, or the name of one"),
     "compute": _instance(Compute, "an rs.Compute"),
+    "partitions_def": _instance(
+        PartitionsDefinition | str, "an rs.PartitionsDefinition, or the name of one"
+    ),
+    "partition_mapping": _mappings,
+    "backfill_strategy": _instance(BackfillStrategy, "an rs.BackfillStrategy"),
+    "actions": _instance(list | tuple, "a list of rs.AssetAction"),
     "type_hint": lambda hint: hint,
 }
 

@@ -8,15 +8,13 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from rivers.definitions.contexts import (
-    AssetExecutionContext,
     ExecutionContext,
-    TaskExecutionContext,
 )
 from rivers.definitions.record import Definition
 from rivers.exceptions import AssetDefinitionError, TaskDefinitionError
 
 CONTEXT_NAMES = ("ctx", "context")
-_CONTEXT_TEXT = re.compile(r"(?:\w+\.)*(Asset|Task)ExecutionContext(\[.*\])?")
+_CONTEXT_TEXT = re.compile(r"(?:\w+\.)*(AssetExecution|TaskExecution|Action)Context(\[.*\])?")
 
 
 class Parameter(NamedTuple):
@@ -129,7 +127,7 @@ def _evaluate(definition: Definition, annotation: Any) -> Any:
                 "Define its config class at the top level of the module or notebook."
             ) from None
         if context:
-            return AssetExecutionContext if context[1] == "Asset" else TaskExecutionContext
+            return ExecutionContext
         return None
 
 

@@ -14,12 +14,16 @@ from rivers.definitions.record import Declared, define
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import IOHandler
 from rivers.exceptions import TaskDefinitionError
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.partitions.mappings import PartitionMapping
 
 
 class TaskSettings(TypedDict, total=False):
     tags: str | Sequence[str] | None
     io_handler: IOHandler | str | None
     retry: RetryPolicy | str | None
+    partitions_def: PartitionsDefinition | str | None
+    partition_mapping: Mapping[str, PartitionMapping] | None
 
 
 class Task(Declared):
@@ -41,6 +45,8 @@ class Task(Declared):
         self.tags = list(self.definition.own.tags)
         self.io_handler = self.definition.own.io_handler
         self.retry = self.definition.retry
+        self.partitions_def = self.definition.own.partitions_def
+        self.partition_mapping = dict(self.definition.mappings) or None
         self.is_async = self.definition.is_async
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -8,16 +8,19 @@ from collections.abc import Callable
 
 from rivers import events
 from rivers.definitions.retries import FailureReason
+from rivers.engine.aftermath import Aftermath
 from rivers.engine.dispatch import CALLER, WORKERS, Dispatch
 from rivers.engine.hooks import hook_calls, run_hooks
-from rivers.engine.ledger import Ledger
+from rivers.engine.legs import Legs
 from rivers.engine.options import RunOptions
+from rivers.engine.reservations import locked_parts
 from rivers.engine.reuse import Reuse
 from rivers.engine.stream import Stream
 from rivers.history.recorder import Recorder
+from rivers.history.records import key_json
 from rivers.history.store import Store
 from rivers.planning.plan import Plan
-from rivers.planning.scheduler import BackOff, Blocked, End, Ready, Scheduler, Start
+from rivers.planning.scheduler import BackOff, Blocked, End, Instruction, Ready, Scheduler, Start
 from rivers.steps.messages import Message, Outcome, Product, Report, Request, Unloadable
 
 _JITTER = random.Random()
@@ -33,14 +36,15 @@ class Conductor:
         store: Store,
         recorder: Recorder,
         dispatch: Dispatch,
-        reuse: Reuse,
+        reuse: Reuse | Aftermath,
+        legs: Legs,
         stream: Stream,
         on_caller: Callable[[Callable[[Report], None]], None],
     ) -> None:
         self._plan, self._options, self._store = plan, options, store
         self._recorder, self._dispatch, self._emit = recorder, dispatch, stream.emit
         self._redact, self._on_caller = stream.redact, on_caller
-        self.ledger = Ledger(plan, store)
+        self.ledger, self._legs = reuse.ledger_for(plan), legs
         self.scheduler = Scheduler(
             dispatch.demands(), dispatch.limits, stop_on_failure=options.stop_on_failure
         )
@@ -52,11 +56,17 @@ class Conductor:
         """The lane and the request of each step that has yet to report its outcome."""
         self.alarms: list[tuple[float, str]] = []
         self.is_refused = False
+        for key, step in plan.steps.items():
+            for each in (step, *step.parts) if step.keys[0] else ():
+                # Every event of a batch would otherwise repeat all its keys.
+                keys, definition = each.keys, step.outputs[0].partitions_def
+                partition = key_json(definition, keys) if len(keys) == 1 else "null"
+                recorder.places[each.key] = legs.id_of(key), partition
 
     def advance(self) -> None:
         while self.alarms and self.alarms[0][0] <= time.monotonic():
             self.scheduler.admit(heapq.heappop(self.alarms)[1])
-        while instructions := self.scheduler.advance():
+        while instructions := self.scheduler.advance() or self._next_legs():
             for instruction in instructions:
                 match instruction:
                     case Ready(key):
@@ -69,6 +79,11 @@ class Conductor:
                         self._waiting(key, limit)
                     case BackOff(key, failures):
                         self._back_off(key, failures)
+
+    def _next_legs(self) -> list[Instruction]:
+        for key in self._legs.release():
+            self.scheduler.admit(key)
+        return self.scheduler.advance()
 
     def hear(self, message: Message) -> None:
         if isinstance(message, events.Event):
@@ -90,7 +105,7 @@ class Conductor:
             self._reused[key] = cached
             self.ledger.cached.add(key)
             self._succeeded(key)
-        else:
+        elif self._legs.may_start(key):
             self.scheduler.admit(key)
 
     def _waiting(self, key: str, limit: str) -> None:
@@ -99,9 +114,10 @@ class Conductor:
             self._emit(events.StepWaiting(key, limit))
 
     def _start(self, key: str, attempt: int) -> None:
-        placement = self._dispatch.placements[key]
+        placement, step = self._dispatch.placements[key], self.ledger.steps[key]
         if placement.reserved:
-            full = self._recorder.claim(key, placement.reserved, self._dispatch.limits)
+            limits = self._dispatch.limits
+            full = self._recorder.claim(key, placement.reserved, limits, locked_parts(step))
             if full:
                 self.is_refused = True
                 self._waiting(key, full)
@@ -109,11 +125,15 @@ class Conductor:
                 return
         if placement.note and attempt == 1:
             self._emit(events.StepNote(key, placement.note))
-        item = self.ledger.steps[key].mapped if self.ledger.is_instance(key) else None
+        item = step.mapped if self.ledger.is_instance(key) else None
         inputs, states = self.ledger.inputs(key), self._dispatch.generator_states
-        request = Request(key, self._options.run_id, attempt, self._values, inputs, states, item)
+        run_id = self._run_id(key)
+        request = Request(key, run_id, attempt, self._values, inputs, states, item, step.share)
         self.running[key] = placement.lane, request
         self._dispatch.lanes[placement.lane].submit(placement.packed, request)
+
+    def _run_id(self, key: str) -> str:
+        return self._legs.id_of(key) or self._options.run_id
 
     def _run_here_instead(self, message: Unloadable) -> None:
         key, request = message.step, self.running[message.step][1]
@@ -124,9 +144,8 @@ class Conductor:
 
     def _product(self, product: Product) -> None:
         self.ledger.add(product.step, product.stored)
-        self._recorder.add_output(product.step, product.stored)
+        self._reuse.keep(product)
         if product.event:
-            self._recorder.set_latest(product.stored.name, product.step)
             self._emit(product.event)
 
     def _outcome(self, outcome: Outcome) -> None:
@@ -144,7 +163,8 @@ class Conductor:
         if outcome.canceled:
             self.scheduler.stopped(key)
         elif outcome.failure and outcome.error is not None:
-            self.ledger.failures[key] = outcome._replace(failure=self._redact(outcome.failure))
+            failure, marked = self._redact(outcome.failure), self._redact(outcome.failed_keys)
+            self.ledger.failures[key] = outcome._replace(failure=failure, failed_keys=marked)
             for product in outcome.products:
                 self.scheduler.produced(key, product.stored.name)
             policy, reason = self.ledger.steps[key].retry, FailureReason(outcome.failure["reason"])
@@ -156,7 +176,7 @@ class Conductor:
             self.ledger.failures.pop(key, None)
             self._reuse.succeeded(key, outcome.evidence, in_process=lane != WORKERS)
             if not is_sure:
-                self._recorder.disown_result(key)
+                self._reuse.disown(key)
             self._succeeded(key)
 
     def _succeeded(self, key: str) -> None:
@@ -165,6 +185,9 @@ class Conductor:
             instances = list(self.ledger.items[key])
             self._recorder.keep_instances(key, self.ledger.items[key])
             self._emit(events.FanOut(key, instances))
+            self._legs.adopt(key, instances)
+            if place := self._recorder.places.get(key):
+                self._recorder.places.update(dict.fromkeys(instances, place))
             self.scheduler.succeeded(key, self._dispatch.instance_demands(step, instances))
         else:
             self.scheduler.succeeded(key)
@@ -179,6 +202,8 @@ class Conductor:
 
     def _end(self, end: End) -> None:
         key, ledger = end.key, self.ledger
+        marked = ledger.failures[key].failed_keys if end.ending == "failure" else ()
+        self._legs.ended(key, end.ending, marked)
         if end.ending == "canceled":
             self._emit(events.StepCanceled(key))
         elif key in self._reused:
@@ -189,19 +214,18 @@ class Conductor:
         else:
             ledger.lost[key] = end.cause or key
             # A graph asset is not skipped for one of its own steps. That is how it fails.
-            if end.cause and ledger.steps[end.cause].parent != key:
+            if end.cause and ledger.steps[end.cause].parent != ledger.steps[key].base:
                 self._emit(events.StepSkipped(key, end.cause))
             else:
                 if not end.cause:
-                    self._reuse.failed(key, ledger.failure_of(key)["error"])
+                    self._reuse.failed(key, ledger.failures[key])
                 self._emit(events.StepFailure(key, ledger.failure_of(key)))
                 self._fire_hooks(key)
 
     def _fire_hooks(self, key: str) -> None:
         step = self.ledger.steps[key]
-        if step.definition.hooks and not step.parent:
-            config = self._plan.configs.get(key)
-            for hooks, context in hook_calls(
-                step, config, self.ledger, self._options, self._values
-            ):
+        if step.definition.hooks and not (step.parent or step.action):
+            config, lease = self._plan.configs[step.base], self._options.lease
+            calls = hook_calls(step, config, self.ledger, self._run_id(key), lease, self._values)
+            for hooks, context in calls:
                 self._on_caller(functools.partial(run_hooks, key, hooks, context))

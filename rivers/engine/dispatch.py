@@ -5,8 +5,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from rivers.definitions.executors import EXECUTORS, Parallel
+from rivers.engine.aftermath import Aftermath
 from rivers.engine.options import RunOptions
-from rivers.engine.reservations import handled, reservations
+from rivers.engine.reservations import handled, reservations, within_run
 from rivers.engine.reuse import Reuse
 from rivers.engine.work import split_work, work_for
 from rivers.executors.base import Lane, Packed
@@ -36,7 +37,7 @@ class Dispatch:
         self,
         plan: Plan,
         options: RunOptions,
-        reuse: Reuse,
+        reuse: Reuse | Aftermath,
         scales: Scales,
         chores: Chores,
         report: Report,
@@ -47,6 +48,8 @@ class Dispatch:
         self.placements: dict[str, Placement] = {}
         self.instances: dict[str, Placement] = {}
         """By the key of a split: the placement that all its instances share."""
+        self._shared: dict[tuple[str, ...], tuple[Placement, Placement | None]] = {}
+        """The partitions of a step are packed once."""
         chosen = {key: self._executor(step) for key, step in plan.steps.items()}
         self._stages = self._batches(chosen)
         for key, step in plan.steps.items():
@@ -80,18 +83,26 @@ class Dispatch:
         }
 
     def _place(self, step: Step, on_workers: bool) -> None:
-        config, fingerprint = self._plan.configs[step.key], self._judge.fingerprint(step.key)
-        work = work_for(step, config, self._options.lease, fingerprint)
-        for name, handler in handled(step) if on_workers else ():
-            if owner := self._plan.graph.producer[name].definition.source_class:
-                self._scales.allow_import(owner, handler)
-        reserved = reservations(step, self._options.pool_limits, self.limits)
-        if step.mapped:
-            self.instances[step.key] = self._placement(work, on_workers, reserved)
+        kind = step.base, *(output.name for output in step.outputs)
+        if kind not in self._shared:
+            self._shared[kind] = self._prepare(step, on_workers)
+        self.placements[step.key], instances = self._shared[kind]
+        if instances:
+            self.instances[step.key] = instances
             if step.limit:
                 self.limits[_concurrency(step.key)] = step.limit
-            work, reserved = split_work(step, work), {}
-        self.placements[step.key] = self._placement(work, on_workers, reserved)
+
+    def _prepare(self, step: Step, on_workers: bool) -> tuple[Placement, Placement | None]:
+        graph, fingerprint = self._plan.graph, self._judge.fingerprint(step.base)
+        work = work_for(step, self._plan.configs[step.base], self._options.lease, fingerprint)
+        for name, handler in handled(step) if on_workers else ():
+            if owner := graph.producer[name].definition.source_class:
+                self._scales.allow_import(owner, handler)
+        reserved = reservations(step, graph, self._options.pool_limits, self.limits)
+        placement = self._placement(work, on_workers, reserved)
+        if step.mapped:
+            return self._placement(split_work(step, work), on_workers, {}), placement
+        return placement, None
 
     def _placement(self, work: Work, on_workers: bool, reserved: dict[str, int]) -> Placement:
         if work.is_async or not on_workers:
@@ -107,13 +118,13 @@ class Dispatch:
 
     def demands(self) -> list[Demand]:
         steps = self._plan.steps.values()
-        made = {output.name for step in steps for output in step.outputs}
+        made = {name for step in steps for name in step.names}
         return [
             Demand(
                 step.key,
                 tuple(name for name in step.after if name in made),
-                tuple(output.name for output in step.outputs),
-                _needs(self.placements[step.key]) if step.key in self.placements else (),
+                tuple(step.names),
+                _needs(step, self.placements[step.key]) if step.key in self.placements else (),
                 step.retry.max_retries if step.retry else 0,
                 self._stages.get(step.key, 0),
             )
@@ -124,7 +135,7 @@ class Dispatch:
         placement = self.instances[split.key]
         self.placements.update(dict.fromkeys(keys, placement))
         limit = ((_concurrency(split.key), 1),) if split.limit else ()
-        needs, stage = limit + _needs(placement), self._stages.get(split.key, 0)
+        needs, stage = limit + _needs(split, placement), self._stages.get(split.key, 0)
         retries = split.retry.max_retries if split.retry else 0
         return [Demand(key, (), (), needs, retries, stage) for key in keys]
 
@@ -133,5 +144,5 @@ def _concurrency(key: str) -> str:
     return f"the max_concurrency of {key}"
 
 
-def _needs(placement: Placement) -> tuple[tuple[str, int], ...]:
-    return (*placement.reserved.items(), (placement.lane, 1))
+def _needs(step: Step, placement: Placement) -> tuple[tuple[str, int], ...]:
+    return (*within_run(step, placement.reserved), (placement.lane, 1))

@@ -2,37 +2,44 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 
 from rivers.events import Failure
 from rivers.exceptions import ExecutionError
 from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Stored
 from rivers.history.store import Store
+from rivers.partitions.grids import now
+from rivers.partitions.keys import name_at
 from rivers.planning.freshness import Subject
 from rivers.planning.plan import Plan
 from rivers.planning.step import Step
+from rivers.reasons import OPEN_WINDOW
 from rivers.results import RunResult
-from rivers.steps.messages import Outcome
+from rivers.steps.messages import Input, Outcome
 
 
 class Ledger:
-    def __init__(self, plan: Plan, store: Store) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, store: Store, surveyed: "Ledger | None" = None) -> None:
+        self._plan, self._began = plan, now()
         self.steps = dict(plan.steps)
         """By key. An instance of a fan-out has the step of its split."""
-        made_here = {output.name for step in self.steps.values() for output in step.outputs}
+        self._parts = {part.key: part for step in plan.steps.values() for part in step.parts}
+        made_here = {name for step in self.steps.values() for name in step.names}
         wanted = {name for step in self.steps.values() for name in step.after} - made_here
+        standing = wanted & surveyed.delivered if surveyed else set()
+        self.outside = wanted - standing
         # Read once, so that all steps see one version even if another run replaces it.
-        self.stored = store.latest(wanted)
-        self._outside = wanted
+        self.stored = store.latest(self.outside)
+        if surveyed:
+            self.stored.update((name, surveyed.stored[name]) for name in standing)
         self.open: set[str] = set()
         """In a survey: the outputs whose next version is not known."""
         self._own_last = store.latest(
-            argument.value.name
+            name
             for step in self.steps.values()
             for argument in step.arguments
             if argument.kind == "self"
+            for name in step.names
         )
         self.items: defaultdict[str, dict[str, Stored]] = defaultdict(dict)
         self._finish_order: defaultdict[str, list[Stored]] = defaultdict(list)
@@ -46,6 +53,10 @@ class Ledger:
     def is_instance(self, key: str) -> bool:
         return self.steps[key].key != key
 
+    def parts(self, key: str) -> list[str]:
+        """What a step goes by in history. A batch has a name for each of its keys."""
+        return [part.key for part in self.steps[key].parts] or [key]
+
     def add(self, key: str, stored: Stored) -> None:
         step = self.steps[key]
         if step.mapped and step.key == key:
@@ -57,53 +68,84 @@ class Ledger:
         if step.mapped:
             self._finish_order[step.key].append(stored)
 
-    def inputs(self, key: str) -> dict[str, Stored | list[Stored]]:
+    def recall(self, split: str, items: dict[str, Stored], store: Store) -> None:
+        """Takes a fan-out as it last ran."""
+        made = store.latest(items)
+        self.stored |= made
+        self.items[split] = {k: v for k, v in items.items() if split in self.steps or k in made}
+        self._finish_order[split] = list(made.values())
+
+    def inputs(self, key: str) -> dict[str, Input]:
         step, is_instance = self.steps[key], self.is_instance(key)
-        inputs: dict[str, Stored | list[Stored]] = {}
+        inputs: dict[str, Input] = {}
         for name, kind, source, _ in step.arguments:
-            if step.mapped and not is_instance and name != step.mapped:
+            if kind not in ("upstream", "self") or (
+                step.mapped and not is_instance and name != step.mapped
+            ):
                 continue
             if is_instance and name == step.mapped:
                 inputs[name] = self.items[step.key][key]
-            elif kind == "upstream" and source.gathering == "unordered":
-                inputs[name] = self._finish_order[source.name]
-            elif kind == "upstream" and source.gathering:
-                inputs[name] = [self.stored[instance] for instance in self.items[source.name]]
-            elif kind in ("upstream", "self"):
-                known = self.stored if kind == "upstream" else self._own_last
-                if source.name in known:
+            elif source.gathering:
+                split = name_at(source.name, step.keys[0])
+                ordered = [self.stored[instance] for instance in self.items[split]]
+                inputs[name] = (
+                    self._finish_order[split] if source.gathering == "unordered" else ordered
+                )
+            else:
+                reading = step.share.reads.get(source.name) if step.share else None
+                known = self.stored if kind == "upstream" or reading else self._own_last
+                if step.share:
+                    keys = reading.keys if reading else step.keys
+                    found = ((key, known.get(name_at(source.name, key))) for key in keys)
+                    inputs[name] = {key: stored for key, stored in found if stored}
+                elif source.name in known:
                     inputs[name] = known[source.name]
         return inputs
 
     def subject(self, key: str) -> Subject:
-        step, is_instance = self.steps[key], self.is_instance(key)
+        step = self._parts.get(key) or self.steps[key]
         loaded = {a.name: a.value.name for a in step.arguments if a.kind == "upstream"}
-        names, versions = list(step.after), {}
-        if step.mapped and not is_instance:
+        reads, versions, pending = step.reads, {}, []
+        names = list(reads)
+        if step.mapped and step.key == key:
             names = [loaded[step.mapped]] if step.mapped in loaded else []
         elif step.mapped:
             # An instance depends on its own item, not on the whole list.
             source = loaded.pop(step.mapped)
             names = [name for name in names if name != source or source in loaded.values()]
             versions[f"{source} (its item)"] = self.items[step.key][key].version
-        pending = [name for name in names if name in self.open]
         for name in names:
-            if name not in self.open:
-                versions[name] = self._version(name, name in loaded.values())
-        return Subject(key, step, versions, pending)
+            keys, is_many = reads[name]
+            stored_as, is_loaded = [name_at(name, each) for each in keys], name in loaded.values()
+            if not self.open.isdisjoint(stored_as):
+                pending.append(name)
+            elif is_many or not keys:
+                versions[name] = hash_of(
+                    [(n, self._version(name, n, is_loaded)) for n in stored_as]
+                )
+            else:
+                versions[name] = self._version(name, stored_as[0], is_loaded)
+        definition = step.outputs[0].partitions_def
+        window = definition and definition.window(step.keys[0])
+        has_closed = bool(window) and window[1] <= self._began
+        if window and not has_closed:
+            versions[OPEN_WINDOW] = "open"
+        return Subject(key, step, versions, pending, has_closed)
 
-    def _version(self, name: str, is_loaded: bool) -> str:
-        producer = self._plan.graph.producer[name]
+    def _version(self, output: str, name: str, is_loaded: bool) -> str:
+        producer = self._plan.graph.producer[output]
         if producer.mapped:
             return hash_of([self.stored[instance].version for instance in self.items[name]])
-        if name in self.stored and not (name in self._outside and producer.role == "external"):
+        if name in self.stored and not (producer.role == "external" and name in self.outside):
             return self.stored[name].version
         # What a handler will load for it is anyone's guess.
         return os.urandom(16).hex() if is_loaded or producer.role == "external" else "never made"
 
     def inputs_were_kept(self, key: str, store: Store) -> bool:
         """A handler holds only the latest value, and another run may have replaced ours."""
-        read = [a.value.name for a in self.steps[key].arguments if a.kind == "upstream"]
+        step = self.steps[key]
+        sources = (a.value.name for a in step.arguments if a.kind == "upstream")
+        read = [name_at(name, each) for name in sources for each in step.reads[name].keys]
         ours = {name: self.stored[name] for name in read if name in self.stored}
         latest = store.latest(name for name, stored in ours.items() if stored.is_handled)
         return all(stored.version == ours[name].version for name, stored in latest.items())
@@ -117,7 +159,7 @@ class Ledger:
         culprit, error = self.lost[step.key], self.failure_of(step.key)["error"]
         if culprit == step.key:
             return error
-        if self.steps[culprit].parent == step.key:
+        if self.steps[culprit].parent == step.base:
             return f"{error} (in {culprit})"
         return f"Skipped, because {culprit} failed with {error}"
 
@@ -139,24 +181,21 @@ class Ledger:
         return None
 
     def result(self, run_id: str, *, success: bool) -> RunResult:
-        ran: list[str] = []
-        cached: list[str] = []
-        failed = []
-        for step, name in self._public_outputs():
-            if name in self.delivered:
-                (cached if step.key in self.cached else ran).append(name)
-            elif step.key in self.lost:
-                failed.append((name, self.message(step)))
-        listed = {self._plan.graph.producer[name].key for name, _ in failed}
-        # A multi asset can fail after it has given every output.
-        failed += [
-            (key, self.message(step))
-            for key, step in self._plan.steps.items()
-            if key in self.lost and key not in listed and not step.parent
-        ]
-        return RunResult(success, run_id, ran, failed, cached)
-
-    def _public_outputs(self) -> Iterator[tuple[Step, str]]:
-        for step in self._plan.steps.values():
-            if not step.parent:
-                yield from ((step, output.name) for output in step.outputs)
+        """A partitioned asset ran if any key did, and has a failure for each that failed."""
+        ran: dict[str, None] = {}
+        failed, unsettled = [], set()
+        for key, step in self._plan.steps.items():
+            lacking = []
+            for output in () if step.parent else step.outputs:
+                given = [name_at(output.name, each) in self.delivered for each in step.keys]
+                if key not in self.cached:
+                    unsettled.add(output.name)
+                    ran |= {output.name: None} if any(given) else {}
+                lacking += [output.name] * (not all(given))
+            if key in self.lost and not step.parent:
+                place = f"{key.removeprefix(step.base)[1:]}: " * (key != step.base)
+                # A multi asset can fail after it has given every output.
+                failed += [(name, place + self.message(step)) for name in lacking or [step.base]]
+        outer = (step for step in self._plan.bases.values() if not step.parent)
+        cached = [name for step in outer for name in step.names if name not in unsettled]
+        return RunResult(success, run_id, [*ran], failed, cached)

@@ -1,19 +1,19 @@
 """How one run is to be carried out."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from rivers.definitions.executors import Executor
+from rivers.engine.legs import Backfilling
 from rivers.engine.survey import Wish
+from rivers.history.records import RunFacts
+from rivers.partitions.strategies import BackfillStrategy
 
 
 @dataclass(frozen=True)
 class RunOptions:
     executor: Executor
-    run_id: str = field(default_factory=lambda: os.urandom(8).hex())
-    job: str | None = None
-    tags: list[tuple[str, str]] = field(default_factory=list)
+    facts: RunFacts
     stop_on_failure: bool = True
     resume: bool = False
     wish: Wish | None = None
@@ -23,3 +23,10 @@ class RunOptions:
     lease: Callable[[object], object] = lambda resource: resource
     """Wraps a resource or a handler that has to be set up wherever it is used."""
     secrets: frozenset[str] = frozenset()
+    strategy: BackfillStrategy | None = None
+    """With none, each asset's own."""
+    backfill: Backfilling | None = None
+
+    @property
+    def run_id(self) -> str:
+        return self.facts.id

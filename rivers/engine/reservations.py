@@ -4,11 +4,14 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from rivers.definitions.actions import ActionConcurrency
 from rivers.exceptions import ConfigurationError
 from rivers.executors.pool import cpu_count
+from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 
 _READERS = 1_000_000
+_EXCLUSIVE = ActionConcurrency.Exclusive
 
 
 def _machine(kind: str) -> int:
@@ -34,7 +37,45 @@ def handled(step: Step) -> Iterator[tuple[str, object]]:
             yield value.name, value.io_handler
 
 
-def reservations(step: Step, pools: Mapping[str, int], limits: dict[str, int]) -> dict[str, int]:
+def _lock(name: str) -> str:
+    return f"the stored value of {name}"
+
+
+def _locks(step: Step, graph: Graph) -> Iterator[tuple[str, bool]]:
+    """A writer or an exclusive action has a value alone, and readers share it.
+
+    The built-in store keeps every version, so it needs that only where an action asks for it.
+    """
+
+    def is_guarded(name: str, handler: object) -> bool:
+        actions = graph.producer[name].definition.actions.get(name, {}).values()
+        return handler is not None or any(a.concurrency is _EXCLUSIVE for a in actions)
+
+    for argument in step.arguments:
+        if argument.kind == "upstream" and is_guarded(*argument.value[:2]):
+            yield argument.value.name, False
+    for output in () if step.mapped or step.role == "external" else step.outputs:
+        if is_guarded(output.name, output.io_handler):
+            yield output.name, step.action is None or step.action.concurrency is _EXCLUSIVE
+
+
+def locked_parts(step: Step) -> dict[str, str]:
+    """A step that touches one partition of a value locks only that."""
+    keys = {name: reading.keys for name, reading in step.reads.items()}
+    for output in step.outputs:
+        keys[output.name] = step.keys
+    return {_lock(name): own[0] for name, own in keys.items() if len(own) == 1 and own[0]}
+
+
+def within_run(step: Step, reserved: Mapping[str, int]) -> Iterator[tuple[str, int]]:
+    """The scheduler counts whole values, and leaves it to the storage to tell partitions apart."""
+    for name, amount in reserved.items():
+        yield name, 1 if step.share and name.startswith(_lock("")) else amount
+
+
+def reservations(
+    step: Step, graph: Graph, pools: Mapping[str, int], limits: dict[str, int]
+) -> dict[str, int]:
     """What the step holds while it runs, against all runs on the storage. Adds to `limits`."""
     needs: dict[str, int] = {}
     for pool, slots in (pair for output in step.outputs for pair in output.pool):
@@ -46,12 +87,10 @@ def reservations(step: Step, pools: Mapping[str, int], limits: dict[str, int]) -
                 )
             name = f"the pool {pool}"
             limits[name], needs[name] = pools[pool], max(slots, needs.get(name, 0))
-    # A handler keeps one copy, so a writer has it alone, and readers share it.
-    written = {output.name for output in step.outputs}
-    for name, _ in handled(step):
-        if name not in written or not (step.mapped or step.role == "external"):
-            limits[f"the stored value of {name}"] = _READERS
-            needs[f"the stored value of {name}"] = _READERS if name in written else 1
+    for name, is_alone in _locks(step, graph):
+        limits[_lock(name)] = _READERS
+        needs[_lock(name)] = _READERS if is_alone else needs.get(_lock(name), 1)
+
     compute = step.definition.compute
     for kind, amount in compute.amounts().items() if compute else ():
         name = f"free {kind}"

@@ -12,19 +12,22 @@ from collections.abc import Callable
 from enum import Enum, auto
 from queue import SimpleQueue
 
+from rivers.engine.aftermath import Aftermath
 from rivers.engine.conductor import Conductor
 from rivers.engine.dispatch import WORKERS, Dispatch
+from rivers.engine.legs import Legs
 from rivers.engine.mailbox import Mailbox
 from rivers.engine.options import RunOptions
 from rivers.engine.reuse import Reuse
-from rivers.engine.stream import Listener, Stream
-from rivers.events import Event, RunEnd, RunStart, RunStatus
+from rivers.engine.stream import Listener, Stream, opening_events
+from rivers.events import Event, RunEnd, RunStatus
 from rivers.executors.in_process import Chores
 from rivers.history.eviction import keep_within_limit
 from rivers.history.recorder import Recorder
 from rivers.history.store import Store
 from rivers.pickling.weighing import Scales
-from rivers.planning.plan import Plan, outline
+from rivers.planning.expansion import batched
+from rivers.planning.plan import Plan
 from rivers.results import RunResult
 from rivers.steps.capture import routed_logs, routed_streams
 from rivers.steps.messages import Message, Outcome, Product, Report
@@ -45,7 +48,7 @@ class Run:
         """Takes the definitions and their globals as they are now. Nothing runs yet."""
         self.id, self._began = options.run_id, time.time_ns()
         self.status: RunStatus = "Running"
-        self._plan, self._options, self._store = plan, options, store
+        self._options, self._store = options, store
         self._mailbox: Mailbox[Message | _Signal] = Mailbox(self._handle)
         self._chores: Chores = SimpleQueue()
         self._chores_due = 0
@@ -53,15 +56,25 @@ class Run:
         self._fault: BaseException | None = None
         self._next_tick = time.monotonic() + _TICK
         self._wake, self._ended = threading.Event(), threading.Event()
-        nodes = [o.name for step in plan.steps.values() if not step.parent for o in step.outputs]
-        recorder = Recorder(store, self.id, options.job, options.tags, nodes, resume=options.resume)
+        nodes = [name for step in plan.bases.values() if not step.parent for name in step.names]
+        recorder = Recorder(store, options.facts, nodes, resume=options.resume)
         self._recorder, self._stream = recorder, Stream(recorder, options.secrets)
         try:
+            self.reuse: Reuse | Aftermath = (
+                Aftermath(plan, store, recorder)
+                if options.facts.action
+                else Reuse(plan, options, store, recorder)
+            )
+            due = self.reuse.remaining(plan)
+            due = batched(due, options.strategy, split_at_gaps=options.wish is not None)
+            self._opening = opening_events(plan, due, options.facts, self._began)
+            legs = Legs(due, options.backfill, options.strategy, self.id, recorder)
+            if options.backfill:
+                recorder.describe_backfill(legs.described(options.backfill))
             scales = Scales(store.values.folder, str(recorder.number))
-            self.reuse = Reuse(plan, options, store, recorder)
-            self._dispatch = Dispatch(plan, options, self.reuse, scales, self._chores, self._report)
-            parts = self._dispatch, self.reuse, self._stream, self._post
-            self._conductor = Conductor(plan, options, store, recorder, *parts)
+            self._dispatch = Dispatch(due, options, self.reuse, scales, self._chores, self._report)
+            parts = self._dispatch, self.reuse, legs, self._stream, self._post
+            self._conductor = Conductor(due, options, store, recorder, *parts)
         except BaseException:
             recorder.withdraw()
             raise
@@ -72,9 +85,8 @@ class Run:
         """The result, and the exception of the first step that failed."""
         self._if_never_started.detach()
         self._stream.listener = listener
-        steps = outline(self._plan.graph, self._plan.steps)
-        job, tags = self._options.job, self._options.tags
-        self._mailbox.leave(RunStart(self.id, steps, job, tags, time=self._began))
+        for event in self._opening:
+            self._mailbox.leave(event)
         clock = threading.Thread(target=self._keep_time, name=f"{THREAD_PREFIX}run", daemon=True)
         with routed_streams, routed_logs, self._mailbox.shielded():
             try:
@@ -92,6 +104,11 @@ class Run:
         if self._fault:
             raise self._fault
         return ledger.result(self.id, success=self.status == "Success"), ledger.first_error()
+
+    def withdraw(self) -> None:
+        """For a run that was prepared only to see what it would do."""
+        self._if_never_started.detach()
+        self._recorder.withdraw()
 
     def cancel(self) -> None:
         self._signal(_Signal.CANCEL)

@@ -9,9 +9,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from rivers.events import Displayed, Event, Printed, StepNote
+from rivers.events import Displayed, Event, Partitioned, Printed, RunStart, StepNote
 from rivers.history.recorder import Recorder
+from rivers.history.records import RunFacts
 from rivers.history.storage import Storage
+from rivers.planning.plan import Plan, outline
 
 Listener = Callable[[Event], None]
 Watcher = Callable[[Storage], AbstractContextManager[Listener]]
@@ -37,6 +39,27 @@ def echo(event: Event) -> None:
 
 watchers: list[Watcher] = [lambda storage: nullcontext(echo)]
 """The last one watches each run. The notebook extension adds its live view here."""
+
+
+def opening_events(asked: Plan, due: Plan, run: RunFacts, time: int) -> list[Event]:
+    """The graph of the run, and the partitions that each of its steps is to run for."""
+    steps = outline(asked.graph, asked.bases)
+    instances: dict[str, dict[str, list[str]]] = {
+        key: {} for key, step in asked.bases.items() if step.is_partitioned
+    }
+    for key, step in due.steps.items() if instances else ():
+        if key != step.base:
+            instances[step.base][key] = list(step.keys)
+        else:
+            instances.pop(key, None)  # An action on the whole asset.
+    counts = Counter(step.base for step in asked.steps.values()) if instances else {}
+    return [
+        RunStart(run.id, steps, run.job, list(run.tags), run.action, time=time),
+        *(
+            Partitioned(key, own, counts.get(key, 0) - sum(map(len, own.values())))
+            for key, own in instances.items()
+        ),
+    ]
 
 
 class Stream:

@@ -1,14 +1,16 @@
 """Walks a plan without running it, to find which results still stand."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from rivers.engine.ledger import Ledger
 from rivers.fingerprints.past import Stored
 from rivers.history.store import Store
+from rivers.partitions.keys import name_at
 from rivers.planning.freshness import Judge, Subject, Verdict
 from rivers.planning.plan import Plan
-from rivers.reasons import Reason, Status, UpstreamPending
+from rivers.planning.step import Step
+from rivers.reasons import Reason, State, Status, UpstreamPending
 
 
 class Wish(NamedTuple):
@@ -17,16 +19,23 @@ class Wish(NamedTuple):
     named: frozenset[str]
     """The keys of the steps that were selected for their own sake."""
     force: bool = False
+    keys: Mapping[str, Container[str]] = {}
+    """For those of them that are partitioned."""
+
+    def names(self, step: Step) -> bool:
+        owner = step.owner
+        return owner in self.named and (owner not in self.keys or step.keys[0] in self.keys[owner])
 
 
 def must_run(judge: Judge, wish: Wish, subject: Subject, verdicts: dict[str, Verdict]) -> bool:
-    step, is_named = subject.step, subject.step.owner in wish.named
+    step, is_named = subject.step, wish.names(subject.step)
     cache = judge.cache(step)
     for verdict in verdicts.values():
         if verdict.result is None or (is_named and wish.force):
             return True
         if verdict.state == "snapshot":
-            if cache is False or (is_named and not verdict.result.evidence.is_sink):
+            is_settled = verdict.result.evidence.is_sink or subject.has_closed
+            if cache is False or (is_named and not is_settled):
                 return True
         elif step.role == "external" and not cache:
             return True  # Only observing it can tell whether its data version still holds.
@@ -45,6 +54,9 @@ class Survey:
         """With a wish, a step that would run again leaves all that is downstream of it open."""
         self._judge, self._wish = judge, wish
         self.ledger = Ledger(plan, store)
+        # A partition that was never made has no version, whether or not it is in the plan.
+        lacking = self.ledger.outside - self.ledger.stored.keys()
+        self.ledger.open |= lacking - plan.graph.producer.keys()
         self.subjects: dict[str, Subject] = {}
         self.verdicts: dict[str, dict[str, Verdict]] = {}
         self.settled: set[str] = set()
@@ -58,7 +70,7 @@ class Survey:
             if instances:
                 self._inner[key] = instances
             if step.parent:
-                self._inner.setdefault(step.parent, []).append(key)
+                self._inner.setdefault(name_at(step.parent, step.keys[0]), []).append(key)
             if step.mapped and not self.settled.issuperset((key, *instances)):
                 self.ledger.open.add(key)
 
@@ -81,22 +93,29 @@ class Survey:
         if all(verdict.result for verdict in verdicts.values()):
             self.settled.add(key)
 
+    def state(self, key: str, name: str) -> State:
+        """A graph asset is what its inner steps are, and a fan-out what its instances are."""
+        state = self.verdicts[key][name].state
+        for inner in self._inner.get(key, ()):
+            part = self.state(inner, inner)
+            if part == "failed" or (part == "snapshot" and state == "fresh"):
+                state = part
+            elif part not in ("fresh", "snapshot") and state in ("fresh", "snapshot"):
+                state = "stale"
+        return state
+
     def status(self, key: str, name: str) -> Status:
-        verdict = self.verdicts[key][name]
-        state, found = verdict.state, self._judge.explain(self.subjects[key], name, verdict)
-        # A graph asset is what its inner steps are, and a fan-out what its instances are.
+        verdict, subject = self.verdicts[key][name], self.subjects[key]
+        found = self._judge.explain(subject, name, verdict)
         for inner in self._inner.get(key, ()):
             part = self.status(inner, inner)
-            if part.state == "failed" or (part.state == "snapshot" and state == "fresh"):
-                state = part.state
-            elif not part.is_current and state in ("fresh", "snapshot"):
-                state = "stale"
             if part.state not in ("fresh", "missing") and (verdict.result or not part.is_current):
                 found += part.reasons
+        inside = f"{subject.step.base}/"
         kept: list[Reason] = [
             reason
             for reason in dict.fromkeys(found)
-            if not (isinstance(reason, UpstreamPending) and reason.subject.startswith(f"{key}/"))
+            if not (isinstance(reason, UpstreamPending) and reason.subject.startswith(inside))
         ]
         run_id = verdict.result.run_id if verdict.result else None
-        return Status(state, tuple(kept or found[:1]), run_id, self.as_of.get(name))
+        return Status(self.state(key, name), tuple(kept or found[:1]), run_id, self.as_of.get(name))

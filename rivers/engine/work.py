@@ -1,13 +1,15 @@
 """Reduces a step of the graph to what is needed to run it."""
 
 from collections.abc import Callable
+from typing import Any
 
-from rivers.definitions.arguments import Argument
+from rivers.definitions.arguments import Argument, Source
 from rivers.definitions.record import OutputDef
 from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.fingerprints.readers import Foresight, foresee
 from rivers.planning.graph_assets import pass_on
 from rivers.planning.step import Step
+from rivers.steps.annotations import value_hint
 from rivers.steps.messages import Work
 
 Lessor = Callable[[object], object]
@@ -36,7 +38,15 @@ def work_for(
         foresight,
         tuple(fingerprint.facts.generators) if fingerprint else (),
         tuple(fingerprint.facts.caches) if fingerprint else (),
+        (step.action.name, step.action.outcome) if step.action else None,
     )
+
+
+def own_source(step: Step, output: OutputDef, lease: Lessor, hint: Any = None) -> Source:
+    """For loading an output as its own step declares it."""
+    hint = hint or (output.type_hint if step.role == "multi" else value_hint(step.returns))
+    handler = lease(output.io_handler)
+    return Source(output.name, handler, output.metadata, hint, None, output.partitions_def)
 
 
 def split_work(step: Step, instance: Work) -> Work:

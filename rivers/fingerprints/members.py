@@ -5,6 +5,7 @@ import re
 from enum import EnumType
 from typing import Any
 
+from rivers.definitions.actions import AssetAction
 from rivers.definitions.record import AssetDef, Declared
 from rivers.definitions.settings import ASSET_SETTINGS
 from rivers.pickling.origins import look_up
@@ -43,7 +44,8 @@ def annotations_text(owner: Any) -> str:
 def is_setting(cls: type, name: str, value: object) -> bool:
     """Tags, retries and the like change no result, unless the code reads them."""
     return issubclass(cls, Declared) and (
-        isinstance(value, AssetDef) or (name in ASSET_SETTINGS and not hasattr(value, "__get__"))
+        isinstance(value, AssetDef | AssetAction)
+        or (name in ASSET_SETTINGS and not hasattr(value, "__get__"))
     )
 
 

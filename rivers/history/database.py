@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,27 @@ MIGRATIONS = [
         pool TEXT NOT NULL, amount INTEGER NOT NULL, run INTEGER NOT NULL, step TEXT NOT NULL
     );
     """,
+    """
+    ALTER TABLE runs ADD parent INTEGER;
+    ALTER TABLE runs ADD action TEXT;
+    ALTER TABLE runs ADD part TEXT;
+    ALTER TABLE runs ADD priority INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD launched_by TEXT NOT NULL DEFAULT 'manual';
+    ALTER TABLE runs ADD details TEXT;
+    CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
+    ALTER TABLE events ADD leg TEXT;
+    ALTER TABLE events ADD part TEXT;
+    CREATE INDEX events_by_leg ON events (leg) WHERE leg IS NOT NULL;
+    ALTER TABLE latest ADD renewed_in INTEGER;
+    ALTER TABLE latest ADD renewed_by TEXT;
+    CREATE TABLE deletions (
+        pipeline TEXT, name TEXT, time INTEGER NOT NULL, PRIMARY KEY (pipeline, name)
+    ) WITHOUT ROWID;
+    CREATE TABLE dynamic_keys (
+        pipeline TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, UNIQUE (pipeline, name, key)
+    );
+    ALTER TABLE slots ADD part TEXT;
+    """,
 ]
 _BUSY_SECONDS = 60
 
@@ -110,7 +131,9 @@ class Database:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
 
-    def rows(self, query: str, parameters: Sequence[object] = ()) -> list[Any]:
+    def rows(
+        self, query: str, parameters: Sequence[object] | Mapping[str, object] = ()
+    ) -> list[Any]:
         try:
             with self._lock:
                 return self._connection.execute(query, parameters).fetchall()

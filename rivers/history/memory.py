@@ -1,15 +1,13 @@
 """Past results, as freshness asks after them. Make one for each check: it remembers answers."""
 
-import functools
 import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from rivers.fingerprints.past import Makeup, PastResult, Stored
 from rivers.fingerprints.probes import LOOKS, Evidence, Probe, file_hash, settled_signature
-from rivers.history.store import OUTPUT_COLUMNS, Store, as_stored
+from rivers.history.store import OUTPUT_COLUMNS, SHARED_EVIDENCE, Store, as_stored
 
 _RESULTS = f"""
     SELECT recipe, run, id, time, evidence, {OUTPUT_COLUMNS}
@@ -21,27 +19,38 @@ _BY_RUN = _RESULTS.format("results WHERE run = ? AND step = ?")
 _CURRENT = _RESULTS.format("latest CROSS JOIN results USING (run, step) WHERE pipeline = ?")
 
 
-@functools.lru_cache(maxsize=64)
-def _evidence(text: str) -> Evidence:
-    probes, *rest = json.loads(text)
-    return Evidence([Probe(*probe) for probe in probes], *rest)
-
-
-def _results(rows: list[Any]) -> dict[str, dict[int, PastResult]]:
-    """By recipe, and then by run."""
-    found: dict[str, dict[int, PastResult]] = {}
-    for recipe, run, run_id, time, evidence, *output in rows:
-        results = found.setdefault(recipe, {})
-        if run not in results:
-            results[run] = PastResult(run, run_id, time, _evidence(evidence), {})
-        if output[0] is not None:
-            results[run].outputs[output[0]] = as_stored(output)
-    return found
-
-
 class StoredMemory:
     def __init__(self, store: Store) -> None:
         self._store, self._rows = store, store.database.rows
+        self._evidence: dict[str, Evidence] = {}
+
+    def _results(self, query: str, *parameters: object) -> dict[str, dict[int, PastResult]]:
+        """By recipe, and then by run."""
+        found: dict[str, dict[int, PastResult]] = {}
+        for recipe, run, run_id, time, text, *output in self._rows(query, parameters):
+            results = found.setdefault(recipe, {})
+            if run not in results:
+                evidence = self._evidence.get(text) or self._read_evidence(text)
+                results[run] = PastResult(run, run_id, time, evidence, {})
+            if output[0] is not None:
+                results[run].outputs[output[0]] = as_stored(output)
+        return found
+
+    def _read_evidence(self, text: str) -> Evidence:
+        probes, *rest = json.loads(
+            text if text[0] == "[" else str(self.shown(SHARED_EVIDENCE, text))
+        )
+        self._evidence[text] = Evidence([Probe(*probe) for probe in probes], *rest)
+        return self._evidence[text]
+
+    @cached_property
+    def _deletions(self) -> dict[str, int]:
+        query = "SELECT name, time FROM deletions WHERE pipeline = ?"
+        return dict(self._rows(query, (self._store.pipeline,)))
+
+    def deleted_at(self, name: str) -> int:
+        times = self._deletions
+        return max(times.get(name, 0), times.get(name.partition("@")[0], 0)) if times else 0
 
     @cached_property
     def _latest(self) -> dict[str, tuple[int, str]]:
@@ -57,19 +66,21 @@ class StoredMemory:
 
     def results(self, recipe: str) -> Iterator[PastResult]:
         """This pipeline's current ones first, so that another's run never changes what it sees."""
-        yield from self._current.get(recipe, {}).values()
-        yield from _results(self._rows(_BY_RECIPE, (recipe,))).get(recipe, {}).values()
+        current = self._current.get(recipe, {})
+        yield from current.values()
+        others = self._results(_BY_RECIPE, recipe).get(recipe, {})
+        yield from (result for run, result in others.items() if run not in current)
 
     @cached_property
     def _current(self) -> dict[str, dict[int, PastResult]]:
-        return _results(self._rows(_CURRENT, (self._store.pipeline,)))
+        return self._results(_CURRENT, self._store.pipeline)
 
     def has_run(self, name: str) -> bool:
         return name in self._latest
 
     def latest(self, name: str) -> PastResult | None:
         """None too if its step stored it and then failed, leaving no record of how it was made."""
-        found = _results(self._rows(_BY_RUN, self._latest[name])) if name in self._latest else {}
+        found = self._results(_BY_RUN, *self._latest[name]) if name in self._latest else {}
         return next((result for by_run in found.values() for result in by_run.values()), None)
 
     def makeup(self, step: str, result: PastResult) -> Makeup:

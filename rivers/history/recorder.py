@@ -1,5 +1,6 @@
 """Writes one run to history, in batches."""
 
+import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -8,16 +9,34 @@ from typing import Any
 from rivers.events import Event, RunEnd
 from rivers.exceptions import ExecutionError
 from rivers.fingerprints.fingerprint import Unit
+from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Stored
 from rivers.fingerprints.probes import Evidence
 from rivers.fingerprints.secrets import Discretion
-from rivers.history.records import to_text
-from rivers.history.store import Store
+from rivers.history.records import LegFacts, RunFacts, to_text
+from rivers.history.store import SHARED_EVIDENCE, Store
 
 _WRITES = {
-    "events": "INSERT INTO events (run, type, step, asset, body) VALUES (?, ?, ?, ?, ?)",
+    "events": "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+    "legs": """
+        INSERT INTO runs (
+            id, status, start_time, end_time, nodes, part, details,
+            parent, pipeline, job, owner, tags, action, priority, launched_by
+        ) SELECT ?, ?, ?, ?, ?, ?, ?, number, pipeline, job, owner, tags, action, priority,
+            'backfill:' || id FROM runs WHERE number = ?
+        ON CONFLICT (id) DO UPDATE
+        SET status = excluded.status, end_time = excluded.end_time, details = excluded.details
+    """,
+    "deletions": "REPLACE INTO deletions VALUES (?, ?, ?)",
+    "versions": """
+        UPDATE outputs SET version = ?, data_version = ?
+        WHERE (run, step, name) =
+            (SELECT run, step, name FROM latest WHERE pipeline = ? AND name = ?)
+    """,
+    "renewals": "UPDATE latest SET renewed_in = ?, renewed_by = ? WHERE pipeline = ? AND name = ?",
+    "evidence": "UPDATE results SET evidence = ? WHERE run = ? AND step = ?",
     "outputs": "REPLACE INTO outputs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    "latest": "REPLACE INTO latest VALUES (?, ?, ?, ?)",
+    "latest": "REPLACE INTO latest (pipeline, name, run, step) VALUES (?, ?, ?, ?)",
     "gone": "DELETE FROM latest WHERE pipeline = ? AND name = ?",
     "results": "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
     "disowned": "UPDATE results SET recipe = NULL WHERE run = ? AND step = ?",
@@ -26,26 +45,35 @@ _WRITES = {
     "failures": "REPLACE INTO failures VALUES (?, ?, ?, ?)",
     "recoveries": "DELETE FROM failures WHERE pipeline = ? AND step = ?",
     "ends": "UPDATE runs SET status = ?, end_time = ? WHERE number = ?",
+    "loose legs": """
+        UPDATE runs SET status = 'Failure', end_time = ? WHERE parent = ? AND end_time IS NULL
+    """,
     "slots": "DELETE FROM slots WHERE run = ?",
 }
 
 
+def insert_run(
+    connection: sqlite3.Connection, store: Store, run: RunFacts, nodes: Sequence[str], status: str
+) -> int:
+    row = *run._replace(tags=to_text(run.tags)), to_text(nodes), status  # type: ignore[arg-type]
+    number: int = connection.execute(
+        "INSERT INTO runs (id, job, tags, action, part, priority, launched_by, nodes, status, "
+        "pipeline, start_time, owner) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+        (*row, store.pipeline, time.time_ns(), store.presence.name),
+    ).fetchone()[0]
+    return number
+
+
 class Recorder:
-    def __init__(
-        self,
-        store: Store,
-        run_id: str,
-        job: str | None,
-        tags: Sequence[tuple[str, str]],
-        nodes: Sequence[str],
-        *,
-        resume: bool,
-    ) -> None:
+    def __init__(self, store: Store, run: RunFacts, nodes: Sequence[str], *, resume: bool) -> None:
+        run_id = run.id
         self._store = store
         self._batch: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._described: set[Unit] = set()
         self._discretion = Discretion()
         self.bytes_in_files = 0
+        self.places: dict[str, tuple[str | None, str | None]] = {}
+        """The leg of a backfill, and the partition, of each step that has either."""
         store.recover()
         with store.database.transaction() as connection:
             earlier = connection.execute(
@@ -53,12 +81,7 @@ class Recorder:
             ).fetchone()
             self._status_before = earlier and earlier[1]
             if earlier is None:
-                row = run_id, store.pipeline, job, time.time_ns(), store.presence.name
-                self.number: int = connection.execute(
-                    "INSERT INTO runs (id, pipeline, job, start_time, owner, tags, nodes, status) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?, 'Running') RETURNING number",
-                    (*row, to_text(tags), to_text(nodes)),
-                ).fetchone()[0]
+                self.number = insert_run(connection, store, run, nodes, "Running")
             elif earlier[1] == "Running" or earlier[2] != store.pipeline or not resume:
                 raise ExecutionError(
                     f"There is already a run {run_id!r}. Choose another id or, once that run "
@@ -75,10 +98,12 @@ class Recorder:
     def add_event(self, event: Event) -> None:
         fields = vars(event)
         place = fields.get("step"), fields.get("asset")
-        self._batch["events"].append((self.number, type(event).__name__, *place, to_text(fields)))
+        row = self.number, type(event).__name__, *place, to_text(fields)
+        self._batch["events"].append((*row, *self.places.get(place[0] or "", (None, None))))
         if isinstance(event, RunEnd):
             self._batch["ends"].append((event.status, event.time, self.number))
             self._batch["slots"].append((self.number,))
+            self._batch["loose legs"].append((event.time, self.number))
 
     def add_output(self, step: str, stored: Stored) -> None:
         size, inline, file = stored.blob or (None, None, None)
@@ -89,16 +114,50 @@ class Recorder:
     def set_latest(self, name: str, step: str, run: int | None = None) -> None:
         self._batch["latest"].append((self._store.pipeline, name, run or self.number, step))
 
+    def describe_backfill(self, details: Mapping[str, object]) -> None:
+        query = "UPDATE runs SET details = ? WHERE number = ?"
+        self._store.database.rows(query, (to_text(details), self.number))
+
+    def set_leg(self, leg: LegFacts) -> None:
+        times = time.time_ns(), None if leg.status == "Running" else time.time_ns()
+        facts = to_text(leg.nodes), leg.partition, to_text(leg.endings), self.number
+        self._batch["legs"].append((leg.id, leg.status, *times, *facts))
+
+    def mark_deleted(self, name: str, at: int) -> None:
+        """No result from before then stands, though other pipelines may go on using it."""
+        self._batch["deletions"].append((self._store.pipeline, name, at))
+
+    def forget(self, name: str, step: str) -> None:
+        self._batch["gone"].append((self._store.pipeline, name))
+        self.clear_failure(step)
+
+    def renew(self, name: str, stored: Stored, step: str) -> None:
+        """An action has changed the data of the latest result, which otherwise stands."""
+        place = self._store.pipeline, name
+        self._batch["versions"].append((stored.version, stored.data_version, *place))
+        self._batch["renewals"].append((self.number, step, *place))
+
+    def amend_evidence(self, run: int, step: str, evidence: Evidence) -> None:
+        self._batch["evidence"].append((self.evidence_text(evidence, is_shared=True), run, step))
+
+    def evidence_text(self, evidence: Evidence, *, is_shared: bool) -> str:
+        """That of a batch is kept once, and each of its keys has only the hash."""
+        text = to_text(evidence)
+        if not (is_shared and evidence.probes):
+            return text
+        self._batch["texts"].append((SHARED_EVIDENCE, hash_of(text), text))
+        return hash_of(text)
+
     def add_result(
         self,
         step: str,
         recipe: str,
         units: Sequence[Unit],
         inputs: Mapping[str, str],
-        evidence: Evidence,
+        evidence: str,
     ) -> None:
         makeup = to_text([{unit.label: unit.digest for unit in units}, inputs])
-        row = self.number, step, time.time_ns(), recipe, to_text(evidence), makeup
+        row = self.number, step, time.time_ns(), recipe, evidence, makeup
         self._batch["results"].append(row)
         for unit in units:
             if unit not in self._described:
@@ -156,15 +215,25 @@ class Recorder:
         query = "SELECT cancel_requested FROM runs WHERE number = ?"
         return bool(self._store.database.rows(query, (self.number,))[0][0])
 
-    def claim(self, step: str, needs: Mapping[str, int], limits: Mapping[str, int]) -> str | None:
-        """Takes slots, in competition with every run on this storage, or names a full pool."""
+    def claim(
+        self,
+        step: str,
+        needs: Mapping[str, int],
+        limits: Mapping[str, int],
+        parts: Mapping[str, str],
+    ) -> str | None:
+        """Takes slots, in competition with every run on this storage, or names a full pool.
+
+        Claims on different `parts` of a pool do not compete. One with no part competes with all.
+        """
+        held = "SELECT total(amount) FROM slots WHERE pool = ? AND coalesce(part = ?, TRUE)"
         with self._store.database.transaction() as connection:
-            held = dict(connection.execute("SELECT pool, sum(amount) FROM slots GROUP BY pool"))
             for pool, amount in needs.items():
-                if held.get(pool, 0) + amount > limits[pool]:
+                (taken,) = connection.execute(held, (pool, parts.get(pool))).fetchone()
+                if taken + amount > limits[pool]:
                     return pool
-            rows = [(pool, amount, self.number, step) for pool, amount in needs.items()]
-            connection.executemany("INSERT INTO slots VALUES (?, ?, ?, ?)", rows)
+            rows = [(pool, n, self.number, step, parts.get(pool)) for pool, n in needs.items()]
+            connection.executemany("INSERT INTO slots VALUES (?, ?, ?, ?, ?)", rows)
         return None
 
     def release(self, step: str) -> None:

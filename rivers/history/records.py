@@ -1,11 +1,14 @@
 """What history queries give, and how events are written as rows. Times are in nanoseconds."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from rivers import events
 from rivers.events import Event, RunStatus
 from rivers.metadata import MetadataValue, from_json, typed_metadata
+from rivers.partitions.keys import MultiKey, PartitionKey, SingleKey
 
 to_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -13,6 +16,39 @@ to_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 def read_event(kind: str, body: str) -> Event:
     event: Event = getattr(events, kind)(**json.loads(body))
     return event
+
+
+def key_json(definition: Any, keys: Sequence[str]) -> str:
+    """A list for one dimension, and a dict of lists for several."""
+    key = definition.key_of(keys)
+    return to_text(key.keys if isinstance(key, MultiKey) else key.key)
+
+
+def read_key(text: str | None) -> PartitionKey | None:
+    stored = json.loads(text or "null")
+    if stored is None:
+        return None
+    return MultiKey(stored) if isinstance(stored, dict) else SingleKey(stored)
+
+
+class RunFacts(NamedTuple):
+    """What is recorded of a run before it starts."""
+
+    id: str
+    job: str | None
+    tags: Sequence[tuple[str, str]]
+    action: str | None = None
+    partition: str | None = None
+    priority: int = 0
+    launched_by: str = "manual"
+
+
+class LegFacts(NamedTuple):
+    id: str
+    status: RunStatus
+    nodes: Sequence[str]
+    partition: str
+    endings: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -24,6 +60,11 @@ class RunRecord:
     end_time: int | None
     tags: list[tuple[str, str]]
     node_names: list[str]
+    partition_key: PartitionKey | None = None
+    action: str | None = None
+    priority: int = 0
+    launched_by: str = "manual"
+    """`manual`, or else `schedule`, `sensor`, `condition` or `backfill`, a colon and a name."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +78,10 @@ class StoredEvent:
     code_version: str | None = None
     input_data_versions: list[tuple[str, str]] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
+    partition_key: PartitionKey | None = None
 
     @classmethod
-    def of(cls, run_id: str, event: Event) -> "StoredEvent":
+    def of(cls, run_id: str, event: Event, partition: str | None) -> "StoredEvent":
         assert isinstance(event, events.StepEvent)
         kind = type(event).__name__
         if isinstance(event, events.AssetEvent):
@@ -53,11 +95,16 @@ class StoredEvent:
                 event.code_version,
                 [(name, version) for name, version in event.input_data_versions],
                 event.tags,
+                read_key(partition),
             )
         details = {**vars(event), **getattr(event, "failure", {})}
         del details["step"], details["time"]
         plain = {key: v for key, v in details.items() if isinstance(v, str | int | float)}
-        return cls(kind, event.step, run_id, event.time, typed_metadata(plain))
+        name, facts = (
+            event.step.partition("@")[0] if partition else event.step,
+            typed_metadata(plain),
+        )
+        return cls(kind, name, run_id, event.time, facts, partition_key=read_key(partition))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,15 +19,32 @@ from rivers.history.records import (
     StepLogs,
     StoredEvent,
     read_event,
+    read_key,
     to_text,
 )
 from rivers.history.store import Store
+from rivers.partitions.keys import (
+    KeyLike,
+    MultiKey,
+    PartitionKey,
+    checked_keys,
+    key_from,
+    name_at,
+    texts_of,
+)
 from rivers.spelling import suggest
 
 _TEMPORARY_LIMIT = 1_000_000_000
-_RUNS = "SELECT id, job, status, start_time, end_time, tags, nodes FROM runs"
-_EVENTS = "SELECT runs.id, type, body FROM events CROSS JOIN runs ON number = events.run"
-_IS_FACT = "events.step IS NOT NULL AND type NOT IN ('Printed', 'Displayed')"
+_RUNS = """
+    SELECT id, job, status, start_time, end_time, tags, nodes, part, action, priority, launched_by
+    FROM runs
+"""
+_EVENTS = """
+    SELECT coalesce(leg, runs.id), type, body, events.part
+    FROM events CROSS JOIN runs ON number = events.run
+"""
+_IS_FACT = "events.step IS NOT NULL AND type NOT IN ('Printed', 'Displayed', 'Partitioned')"
+_OF_RUN = "(events.run = (SELECT number FROM runs WHERE id = :run) OR leg = :run)"
 
 
 class Storage:
@@ -58,8 +75,10 @@ class Storage:
         self.store.recover()
         return next(map(_run_record, self._rows(f"{_RUNS} WHERE id = ?", (run_id,))), None)
 
-    def get_runs(self, limit: int = 100, status: str | None = None) -> list[RunRecord]:
-        """The newest first."""
+    def get_runs(
+        self, limit: int = 100, status: str | None = None, *, whole_backfills: bool = False
+    ) -> list[RunRecord]:
+        """The newest first. A backfill is listed as its runs or, if so asked, as one."""
         if status is not None and status not in get_args(RunStatus):
             raise ConfigurationError(
                 f"{status!r} is no run status. {suggest(status, get_args(RunStatus))}"
@@ -67,44 +86,78 @@ class Storage:
         self.store.recover()
         rows = self._rows(
             f"{_RUNS} WHERE pipeline = ? AND status = coalesce(?, status) "
-            "ORDER BY number DESC LIMIT ?",
-            (self.store.pipeline, status, limit),
+            "AND (details IS NULL OR (parent IS NULL) = ?) ORDER BY number DESC LIMIT ?",
+            (self.store.pipeline, status, whole_backfills, limit),
         )
         return [_run_record(row) for row in rows]
 
     def get_events_for_run(self, run_id: str) -> list[StoredEvent]:
         """In the order that they happened."""
-        query = (
-            f"{_EVENTS} WHERE events.run = (SELECT number FROM runs WHERE id = ?) "
-            f"AND {_IS_FACT} ORDER BY events.id"
-        )
-        return _stored(self._rows(query, (run_id,)))
+        query = f"{_EVENTS} WHERE {_OF_RUN} AND {_IS_FACT} ORDER BY events.id"
+        return _stored(self._rows(query, {"run": run_id}))
 
     def get_events_for_asset(self, name: str, limit: int = 100) -> list[StoredEvent]:
         """The newest first."""
         pipeline = self.store.pipeline
-        step = self._rows(
-            "SELECT step FROM assets WHERE pipeline = ? AND name = ?", (pipeline, name)
-        )
-        query = (
-            f"{_EVENTS} WHERE step = ? AND pipeline = ? AND coalesce(asset, ?) = ? AND {_IS_FACT} "
-            "ORDER BY events.run DESC, events.id DESC LIMIT ?"
-        )
-        return _stored(
-            self._rows(query, (step[0][0] if step else name, pipeline, name, name, limit))
-        )
+        query = "SELECT step FROM assets WHERE pipeline = ? AND name = ?"
+        found = []
+        # An action's step is named after the output, and that of a multi asset is not.
+        for step in {name, *(step for (step,) in self._rows(query, (pipeline, name)))}:
+            for which in (
+                "step = :step",
+                "step > :step || '@' AND step < :step || 'A' AND events.part IS NOT NULL",
+            ):
+                found += self._rows(
+                    f"{_EVENTS} WHERE {which} AND pipeline = :pipeline AND {_IS_FACT} "
+                    "AND coalesce(asset, :name) = :name "
+                    "ORDER BY events.run DESC, events.id DESC LIMIT :limit",
+                    {"step": step, "pipeline": pipeline, "name": name, "limit": limit},
+                )
+        return sorted(_stored(found), key=lambda event: -event.timestamp)[:limit]
 
-    def get_latest_materialization(self, name: str) -> StoredEvent | None:
-        event = self._latest(name)
+    def get_latest_materialization(
+        self, name: str, partition: KeyLike | None = None
+    ) -> StoredEvent | None:
+        """With no partition, that of a partitioned asset is the last of any."""
+        event = self._latest(name, partition)
         return event if event and event.event_type == "Materialization" else None
 
-    def _latest(self, name: str) -> StoredEvent | None:
-        query = (
-            f"{_EVENTS} WHERE (step, run) = "
-            "(SELECT step, run FROM latest WHERE pipeline = ? AND name = ?) "
-            "AND asset = ? ORDER BY events.id DESC LIMIT 1"
-        )
-        return next(iter(_stored(self._rows(query, (self.store.pipeline, name, name)))), None)
+    def _latest(self, name: str, partition: KeyLike | None = None) -> StoredEvent | None:
+        stored_as = name if partition is None else name_at(name, texts_of(partition)[0])
+        query = f"""
+            {_EVENTS} WHERE (step, run) = (
+                SELECT coalesce(renewed_by, step), coalesce(renewed_in, run) FROM latest
+                WHERE pipeline = :pipeline AND name >= :low AND name < :high
+                AND (name = :low OR name > :low || '@') ORDER BY 2 DESC, name DESC LIMIT 1
+            ) AND asset = :name ORDER BY events.id DESC LIMIT 1
+        """
+        high = stored_as + ("A" if partition is None else "\1")
+        bounds = {"pipeline": self.store.pipeline, "low": stored_as, "high": high, "name": name}
+        return next(iter(_stored(self._rows(query, bounds))), None)
+
+    def get_materialized_partitions(self, name: str) -> list[PartitionKey]:
+        """In the order of their text."""
+        keys, last = self.store.recorded_keys(name), self._latest(name)
+        is_multi = isinstance(last and last.partition_key, MultiKey)
+        return [key_from([key], is_multi=is_multi and "=" in key) for key in keys]
+
+    def add_dynamic_partitions(self, name: str, keys: Sequence[str]) -> None:
+        rows = [(self.store.pipeline, name, key) for key in checked_keys(keys)]
+        with self.store.database.transaction() as connection:
+            connection.executemany("INSERT OR IGNORE INTO dynamic_keys VALUES (?, ?, ?)", rows)
+
+    def get_dynamic_partitions(self, name: str) -> list[str]:
+        """In the order that they were added."""
+        return self.store.dynamic_keys(name)
+
+    def has_dynamic_partition(self, name: str, key: str) -> bool:
+        query = "SELECT 1 FROM dynamic_keys WHERE pipeline = ? AND name = ? AND key = ?"
+        return bool(self._rows(query, (self.store.pipeline, name, key)))
+
+    def delete_dynamic_partition(self, name: str, key: str) -> None:
+        """What was stored for it stays, and stands again if the key is added again."""
+        query = "DELETE FROM dynamic_keys WHERE pipeline = ? AND name = ? AND key = ?"
+        self._rows(query, (self.store.pipeline, name, key))
 
     def get_run_logs(self, run_id: str) -> list[StepLogs]:
         """One entry for each step that wrote anything, its hooks' output included."""
@@ -119,11 +172,14 @@ class Storage:
 
     def replay(self, run_id: str, step: str | None = None) -> list[Event]:
         """The events of a run, or of one of its steps, just as views got them at the time."""
-        query = "SELECT type, body FROM events WHERE run = (SELECT number FROM runs WHERE id = ?)"
         if step is None:
-            rows = self._rows(f"{query} ORDER BY id", (run_id,))
+            query = f"SELECT type, body FROM events WHERE {_OF_RUN} ORDER BY id"
         else:
-            rows = self._rows(f"{query} AND step = ? ORDER BY id", (run_id, step))
+            query = (
+                "SELECT type, body FROM events WHERE step = :step AND run = "
+                "(SELECT coalesce(parent, number) FROM runs WHERE id = :run) ORDER BY id"
+            )
+        rows = self._rows(query, {"run": run_id, "step": step})
         return [read_event(*row) for row in rows]
 
     def get_asset_record(self, name: str) -> AssetRecord | None:
@@ -160,18 +216,24 @@ class Storage:
         self._described.update((entry[0], entry) for entry in described)
 
     def request_cancellation(self, run_id: str) -> None:
-        """Stops a run, whichever process it is in."""
+        """Stops a run, whichever process it is in. One of a backfill's stops all of that."""
         if not self._rows(
-            "UPDATE runs SET cancel_requested = 1 WHERE id = ? RETURNING 1", (run_id,)
+            "UPDATE runs SET cancel_requested = 1 WHERE number = "
+            "(SELECT coalesce(parent, number) FROM runs WHERE id = ?) RETURNING 1",
+            (run_id,),
         ):
             raise StorageError(f"There is no run {run_id!r} to cancel. See get_runs().")
 
 
 def _run_record(row: Any) -> RunRecord:
-    run_id, job, status, start, end, tags, nodes = row
+    run_id, job, status, start, end, tags, nodes, partition, *rest = row
     pairs = [(key, value) for key, value in json.loads(tags)]
-    return RunRecord(run_id, job, status, start, end, pairs, json.loads(nodes))
+    return RunRecord(
+        run_id, job, status, start, end, pairs, json.loads(nodes), read_key(partition), *rest
+    )
 
 
 def _stored(rows: list[Any]) -> list[StoredEvent]:
-    return [StoredEvent.of(run_id, read_event(kind, body)) for run_id, kind, body in rows]
+    return [
+        StoredEvent.of(run_id, read_event(kind, body), part) for run_id, kind, body, part in rows
+    ]

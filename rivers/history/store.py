@@ -1,5 +1,6 @@
 """A storage's folder: the history, the values, and the upkeep that keeps the two in step."""
 
+import json
 import shutil
 import tempfile
 import time
@@ -16,6 +17,7 @@ from rivers.history.presence import Presence
 from rivers.io_handlers.value_store import ValueStore
 from rivers.pickling.blobs import Blob
 
+SHARED_EVIDENCE = "(evidence)"
 OUTPUT_COLUMNS = "name, version, data_version, is_handled, size, inline, file"
 
 
@@ -62,10 +64,22 @@ class Store:
     def latest(self, names: Iterable[str]) -> dict[str, Stored]:
         query = (
             f"SELECT {OUTPUT_COLUMNS} FROM latest JOIN outputs USING (run, step, name) "
-            "WHERE pipeline = ? AND name = ?"
+            "WHERE pipeline = ? AND name IN (SELECT value FROM json_each(?))"
         )
-        rows = (row for name in names for row in self.database.rows(query, (self.pipeline, name)))
+        listed = json.dumps(list(names))
+        rows = self.database.rows(query, (self.pipeline, listed)) if listed != "[]" else ()
         return {row[0]: as_stored(row) for row in rows}
+
+    def recorded_keys(self, name: str, table: str = "latest") -> list[str]:
+        """An output's partitions that have a value or, in `failures`, a step's that failed."""
+        column = "name" if table == "latest" else "step"
+        query = f"SELECT {column} FROM {table} WHERE pipeline = ? AND {column} > ? AND {column} < ?"
+        rows = self.database.rows(query, (self.pipeline, f"{name}@", f"{name}A"))
+        return [stored_as[len(name) + 1 :] for (stored_as,) in rows]
+
+    def dynamic_keys(self, name: str) -> list[str]:
+        query = "SELECT key FROM dynamic_keys WHERE pipeline = ? AND name = ? ORDER BY rowid"
+        return [key for (key,) in self.database.rows(query, (self.pipeline, name))]
 
     def outputs_of(self, run: int, step: str) -> list[Stored]:
         query = f"SELECT {OUTPUT_COLUMNS} FROM outputs WHERE run = ? AND step = ? ORDER BY rowid"
@@ -76,7 +90,8 @@ class Store:
         if output is None:
             query = (
                 "SELECT runs.id FROM events CROSS JOIN runs ON number = run WHERE pipeline = ? "
-                "AND step = ? AND type IN ('StepStart', 'StepFailure') ORDER BY run DESC LIMIT 1"
+                "AND step = ? AND type IN ('StepStart', 'StepFailure', 'Partitioned') "
+                "AND body NOT LIKE '%\"instances\":{}%' ORDER BY run DESC LIMIT 1"
             )
         else:
             query = (
@@ -88,7 +103,7 @@ class Store:
 
     def run_ids_from(self, prefix: str) -> list[str]:
         """Two at most, which is enough to tell whether the prefix is unique."""
-        query = "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2"
+        query = "SELECT id FROM runs WHERE id >= ? AND id < ? AND parent IS NULL LIMIT 2"
         return [row[0] for row in self.database.rows(query, (prefix, prefix + "\U0010ffff"))]
 
     def is_on_disk(self) -> bool:
@@ -97,13 +112,15 @@ class Store:
 
     def recover(self) -> None:
         """Ends the runs whose process has died, and deletes files that have lost their records."""
-        running = self.database.rows("SELECT number, owner FROM runs WHERE status = 'Running'")
+        running = self.database.rows(
+            "SELECT number, owner FROM runs WHERE status = 'Running' AND parent IS NULL"
+        )
         for run, owner in running:
             if run in self.abandoned or self.presence.is_gone(owner):
                 with self.database.transaction() as connection:
                     ended = connection.execute(
                         "UPDATE runs SET status = 'Failure', end_time = ? "
-                        "WHERE number = ? AND owner = ? AND status = 'Running'",
+                        "WHERE status = 'Running' AND ? IN (number, parent) AND owner = ?",
                         (time.time_ns(), run, owner),
                     )
                     if ended.rowcount:

@@ -9,7 +9,8 @@ _LAST_DURATIONS = """
         SELECT json_extract(body, '$.time') FROM events
         WHERE events.step = latest.step AND events.run = latest.run AND type = 'StepStart'
         ORDER BY id DESC LIMIT 1
-    )) / 1e9 FROM latest CROSS JOIN results USING (run, step) WHERE pipeline = ?
+    )) / 1e9 FROM latest CROSS JOIN results USING (run, step)
+    WHERE pipeline = ? AND NOT instr(name, '@')
 """
 _ATTEMPTS = """
     SELECT runs.id, type, json_extract(body, '$.time') FROM events CROSS JOIN runs ON number = run

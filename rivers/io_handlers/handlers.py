@@ -1,20 +1,26 @@
 """The base of users' handlers, and the two that are built in."""
 
 import abc
+import functools
 import os
 import pickle
 import re
-import sys
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
+from xxhash import xxh3_128_hexdigest
 
 from rivers.definitions.resources import Settings
 from rivers.exceptions import ConfigurationError, StorageError
+from rivers.io_handlers.batches import gather, scatter
 from rivers.io_handlers.contexts import InputContext, OutputContext
 from rivers.metadata import MetadataValue
+from rivers.partitions.keys import WHOLE, name_at
 from rivers.pickling.data import dump_bytes
+
+# obstore adds a few characters while it writes, and file systems allow 255.
+_LONGEST_NAME = 249
 
 
 class BaseIOHandler(Settings):
@@ -29,7 +35,27 @@ class BaseIOHandler(Settings):
     def load_input(self, context: InputContext) -> Any: ...
 
 
-class InMemoryIOHandler(BaseIOHandler):
+class _ByKey(BaseIOHandler):
+    """Keeps one object for each partition."""
+
+    @abc.abstractmethod
+    def _put(self, context: OutputContext, key: str, obj: Any) -> None: ...
+
+    @abc.abstractmethod
+    def _get(self, name: str, key: str) -> Any: ...
+
+    def handle_output(self, context: OutputContext, obj: Any) -> None:
+        parts = scatter(context.partition, obj) if context.partition else {WHOLE: obj}
+        for key, part in parts.items():
+            self._put(context, key, part)
+
+    def load_input(self, context: InputContext) -> Any:
+        name, partition = context.asset_name, context.partition
+        read = functools.partial(self._get, name)
+        return gather(name, partition, read) if partition else read(WHOLE)
+
+
+class InMemoryIOHandler(_ByKey):
     """Keeps the very objects, so they need not be picklable. Its steps run in process."""
 
     stays_in_process = True
@@ -41,20 +67,20 @@ class InMemoryIOHandler(BaseIOHandler):
         """Unlike an `id`, it never passes to a new, empty handler."""
         return self._identity
 
-    def handle_output(self, context: OutputContext, obj: Any) -> None:
-        self._values[context.asset_name] = obj
+    def _put(self, context: OutputContext, key: str, obj: Any) -> None:
+        self._values[name_at(context.asset_name, key)] = obj
 
-    def load_input(self, context: InputContext) -> Any:
-        if context.asset_name not in self._values:
+    def _get(self, name: str, key: str) -> Any:
+        if name_at(name, key) not in self._values:
             raise StorageError(
-                f"{context.asset_name}: this InMemoryIOHandler holds no value for it. "
+                f"{name_at(name, key)}: this InMemoryIOHandler holds no value for it. "
                 "Materialize it in this process first."
             )
-        return self._values[context.asset_name]
+        return self._values[name_at(name, key)]
 
 
-class PickleIOHandler(BaseIOHandler):
-    """One file an asset, `prefix/name.pkl`, in a local folder or on any obstore store."""
+class PickleIOHandler(_ByKey):
+    """`prefix/name.pkl` or `prefix/name/key.pkl`, in a local folder or on any obstore store."""
 
     store: Any
     prefix: str
@@ -73,22 +99,22 @@ class PickleIOHandler(BaseIOHandler):
     def stays_in_process(self) -> bool:  # type: ignore[override]
         return type(self.store).__name__ == "MemoryStore"
 
-    def handle_output(self, context: OutputContext, obj: Any) -> None:
-        content, path = dump_bytes(obj), self._path(context.asset_name)
+    def _put(self, context: OutputContext, key: str, obj: Any) -> None:
+        content, path = dump_bytes(obj), self._path(context.asset_name, key)
         self._open().put(path, content)
         if folder := self._folder():
-            sys.audit("rivers.wrote", folder / path)  # obstore writes natively, unseen.
+            context.files.append(folder / path)  # obstore writes natively, unseen.
         size = MetadataValue.bytes(len(content))
         context.add_output_metadata({"path": MetadataValue.path(path), "size_bytes": size})
 
-    def load_input(self, context: InputContext) -> Any:
-        path = self._path(context.asset_name)
+    def _get(self, name: str, key: str) -> Any:
+        path = self._path(name, key)
         try:
             content = self._open().get(path).bytes()
         except FileNotFoundError:
             raise StorageError(
-                f"{context.asset_name}: there is no {path} in its store. Materialize it first or, "
-                "if it is external, put that file there."
+                f"{name_at(name, key)}: there is no {path} in its store. Materialize it first "
+                "or, if it is external, put that file there."
             ) from None
         return pickle.loads(content)
 
@@ -102,7 +128,14 @@ class PickleIOHandler(BaseIOHandler):
 
         return LocalStore(self.store, mkdir=True) if isinstance(self.store, Path) else self.store
 
-    def _path(self, name: str) -> str:
-        # Capitals are escaped too, because some file systems fold case.
-        stem = re.sub(r"[^a-z0-9_-]", lambda match: f"={match[0].encode().hex()}", name)
+    def _path(self, name: str, key: str) -> str:
+        stem = file_name(name) + (key and f"/{file_name(key)}")
         return f"{self.prefix}/{stem}.pkl".lstrip("/")
+
+
+def file_name(text: str) -> str:
+    """One that is safe anywhere. Capitals are escaped too, because some file systems fold case."""
+    name = re.sub(r"[^a-z0-9_-]", lambda match: f"={match[0].encode().hex()}", text)
+    return (
+        name if len(name) <= _LONGEST_NAME else f"{name[:150]}~{xxh3_128_hexdigest(name.encode())}"
+    )

@@ -8,7 +8,6 @@ from typing import Any
 
 from rivers.definitions.jobs import Config
 from rivers.exceptions import ConfigurationError
-from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 from rivers.spelling import suggest
 
@@ -30,19 +29,19 @@ def _names(step: Step) -> list[str]:
     return [step.definition.name, *(output.name for output in step.outputs), step.key]
 
 
-def check_config(graph: Graph, config: Config | None) -> None:
+def check_config(steps: Mapping[str, Step], config: Config | None) -> None:
     if not config:
         return
     if not isinstance(config, Mapping) or not all(isinstance(v, Mapping) for v in config.values()):
         raise ConfigurationError("Give config as {asset: {field: value}}.")
-    known = {name for step in graph.steps.values() for name in _names(step)}
-    takers = {name for step in graph.steps.values() if step.config_model for name in _names(step)}
+    known = {name for step in steps.values() for name in _names(step)}
+    takers = {name for step in steps.values() if step.config_model for name in _names(step)}
     for name in config:
         if name not in known:
             raise ConfigurationError(
                 f"config names {name!r}, which is not defined. {suggest(str(name), known)}"
             )
-        if name not in takers and not getattr(graph.steps.get(name), "problem", None):
+        if name not in takers and not getattr(steps.get(name), "problem", None):
             inner = [key for key in takers if key.startswith(f"{name}/")]
             raise ConfigurationError(
                 f"{name}: it takes no config. "

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from rivers import reasons
 from rivers.definitions.settings import trust_seconds
@@ -11,7 +11,7 @@ from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Makeup, PastResult, Stored
 from rivers.fingerprints.probes import Probe
 from rivers.planning.differences import changed_parts, probe_reason
-from rivers.planning.graph import Graph
+from rivers.planning.plan import Plan
 from rivers.planning.roots import roots_of
 from rivers.planning.step import Step
 from rivers.reasons import Reason, State
@@ -27,6 +27,9 @@ class Memory(Protocol):
     def makeup(self, step: str, result: PastResult) -> Makeup: ...
 
     def latest(self, name: str) -> PastResult | None: ...
+
+    def deleted_at(self, name: str) -> int:
+        """When an action last cleared it, or 0."""
 
     def is_latest(self, name: str, result: PastResult) -> bool: ...
 
@@ -48,6 +51,8 @@ class Subject(NamedTuple):
     inputs: Mapping[str, str]
     pending: Sequence[str] = ()
     """The inputs that are not current, and so have no version yet."""
+    has_closed: bool = False
+    """Whether it is for a time window that is over."""
 
     @property
     def is_split(self) -> bool:
@@ -55,7 +60,7 @@ class Subject(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [self.key] if self.step.mapped else [output.name for output in self.step.outputs]
+        return [self.key] if self.step.mapped else self.step.names
 
 
 class Verdict(NamedTuple):
@@ -65,23 +70,31 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    def __init__(self, graph: Graph, configs: Mapping[str, Any], memory: Memory) -> None:
-        self._graph, self._configs, self._memory = graph, configs, memory
+    def __init__(self, plan: Plan, memory: Memory) -> None:
+        self._plan, self._graph, self._memory = plan, plan.graph, memory
         self._fingerprinter = Fingerprinter()
         self.fingerprints: dict[str, Fingerprint] = {}
+        self._broken: dict[int, list[Probe]] = {}
+
+    def look_again(self) -> None:
+        """Steps have run, and may have changed files."""
+        self._broken.clear()
 
     def fingerprint(self, key: str) -> Fingerprint:
         if key not in self.fingerprints:
-            roots = roots_of(self._graph, key, self._configs.get(key))
+            # A multi asset's fingerprint is the same whichever of its outputs are selected.
+            step = self._plan.bases[key]
+            step = step if step.action else self._graph.steps[key]
+            roots = roots_of(self._graph, step, self._plan.configs[key])
             self.fingerprints[key] = self._fingerprinter.of(roots)
         return self.fingerprints[key]
 
     def afresh(self) -> "Judge":
-        return Judge(self._graph, self._configs, self._memory)
+        return Judge(self._plan, self._memory)
 
     def recipe(self, subject: Subject) -> str:
         """Equal recipes give equal results, as far as code and inputs go."""
-        code = None if subject.is_split else self.fingerprint(subject.step.key).digest
+        code = None if subject.is_split else self.fingerprint(subject.step.base).digest
         return hash_of(subject.key, code, sorted(subject.inputs.items()))
 
     def cache(self, step: Step) -> bool | str | None:
@@ -112,6 +125,8 @@ class Judge:
             memory.last_failure(subject.key) or not memory.is_latest(name, result)
         ):
             yield Reason("it has run with something else since, and that cannot be undone")
+        if result.time < memory.deleted_at(name):
+            yield Reason("it was deleted")
         if isinstance(cache, str) and (time.time_ns() - result.time) / 1e9 > (
             trust_seconds(cache) or 0
         ):
@@ -119,9 +134,14 @@ class Judge:
         outputs = result.outputs.values() if subject.is_split else [result.outputs[name]]
         if not all(map(memory.is_whole, outputs)):
             yield reasons.ValueLost(name)
-        for probe in result.evidence.probes:
-            if not memory.holds(probe):
-                yield probe_reason(probe)
+        if probes := result.evidence.probes:
+            if not subject.step.is_partitioned:
+                yield from (probe_reason(probe) for probe in probes if not memory.holds(probe))
+                return
+            # All the keys of a batch have the same evidence, which may be as long as the batch.
+            if id(probes) not in self._broken:
+                self._broken[id(probes)] = [probe for probe in probes if not memory.holds(probe)]
+            yield from map(probe_reason, self._broken[id(probes)])
 
     def _doubts(self, subject: Subject, result: PastResult) -> list[str]:
         cache = self.cache(subject.step)
@@ -131,7 +151,7 @@ class Judge:
             return ["it has cache=False"]
         # Trust cannot make up for a value that could not even be hashed.
         return (
-            self.fingerprint(subject.step.key).facts.unchecked
+            self.fingerprint(subject.step.base).facts.unchecked
             if cache
             else result.evidence.unchecked
         )
@@ -148,7 +168,7 @@ class Judge:
         makeup = self._memory.makeup(subject.key, last)
         found: list[Reason] = []
         if not subject.is_split:
-            found += changed_parts(makeup, self.fingerprint(subject.step.key), self._memory.shown)
+            found += changed_parts(makeup, self.fingerprint(subject.step.base), self._memory.shown)
         found += [
             reasons.InputChanged(source)
             for source in {**subject.inputs, **makeup.inputs}

@@ -8,6 +8,7 @@ from functools import cached_property
 from rivers.definitions.record import Definition, OutputDef
 from rivers.definitions.retries import RetryPolicy
 from rivers.exceptions import AssetDefinitionError, CycleError, RiversError
+from rivers.partitions.definitions import PartitionsDefinition
 from rivers.planning.graph_assets import graph_steps, trace_graph
 from rivers.planning.step import Step
 from rivers.planning.wiring import Wiring
@@ -19,6 +20,7 @@ class Graph:
         definitions: Sequence[Definition],
         resources: Mapping[str, object],
         retries: Mapping[str, RetryPolicy],
+        partition_defs: Mapping[str, PartitionsDefinition],
         broken: Mapping[str, Exception] | None = None,
     ) -> None:
         """`broken` has the names of definitions that could not be read, and why not."""
@@ -37,7 +39,7 @@ class Graph:
             for definition in definitions
             if definition.kind == "multi"
         }
-        self.wiring = Wiring(outputs, multi_outputs, resources, retries)
+        self.wiring = Wiring(outputs, multi_outputs, resources, retries, partition_defs)
         self.producer: dict[str, Step] = {}
         for definition in definitions:
             for step in self._steps_of(definition):
@@ -52,19 +54,29 @@ class Graph:
             for name in step.after
         }
         self.inner_only -= needed
+        for name in (name for name in self.producer if "@" in name):
+            other = self.producer.get(name.partition("@")[0])
+            if other and other.is_partitioned:
+                raise AssetDefinitionError(
+                    f"{name!r} looks like a partition of {other.key}. Rename it."
+                )
 
     def _steps_of(self, definition: Definition) -> list[Step]:
         try:
             if definition in self._broken:
                 raise self._broken[definition]
             if definition.kind != "graph":
-                return [self.wiring.step(definition, {})]
+                return [self.wiring.mapped(self.wiring.step(definition, {}))]
             trace, returned = trace_graph(self.wiring, definition)
             called = (call.definition for call in trace.calls.values())
             self.inner_only.update(task.name for task in called if task.kind == "task")
             return list(graph_steps(self.wiring, definition, trace, returned))
         except RiversError as problem:
-            kind, outputs = definition.kind, definition.outputs
+            kind = definition.kind
+            outputs = tuple(
+                o._replace(partitions_def=None) if isinstance(o.partitions_def, str) else o
+                for o in definition.outputs
+            )
             return [Step(definition.name, kind, definition, None, outputs, problem=problem)]
 
     @cached_property
@@ -83,6 +95,19 @@ class Graph:
             for name in step.after:
                 consumers[name].append(step)
         return dict(consumers)
+
+    def step_of(self, key: str) -> Step | None:
+        """For the key of a step, of a partition of one, or of an instance of a fan-out."""
+        names = key, key.partition("@")[0], key.partition("[")[0]
+        return next(filter(None, map(self.steps.get, names)), None)
+
+    def is_part_of(self, key: str, whole: str) -> bool:
+        """Whether it is that step, or one of its partitions, inner steps or instances."""
+        step, outer = self.step_of(key), self.step_of(whole)
+        if step is None or outer is None or outer.key not in (step.key, step.parent):
+            return False
+        own, wanted = key.removeprefix(step.key), whole.removeprefix(outer.key)
+        return not wanted or own == wanted or own.startswith(f"{wanted}[")
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         """These outputs, and all that they are made from."""

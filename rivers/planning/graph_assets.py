@@ -9,7 +9,7 @@ from rivers.definitions.composition import InvokedNodeOutput, Trace
 from rivers.definitions.executors import EXECUTOR_KEY, NODE_EXECUTOR_KEY
 from rivers.definitions.record import Definition, OutputDef
 from rivers.definitions.signatures import read_signature
-from rivers.exceptions import GraphValidationError
+from rivers.exceptions import GraphValidationError, PartitionValidationError
 from rivers.planning.step import Step
 from rivers.planning.wiring import Inside, Wiring
 
@@ -46,17 +46,26 @@ def graph_steps(
             raise wiring.unknown(graph.name, name)
     ordering = tuple(wiring.ordering(graph, signature.parameters))
     inner: dict[str, OutputDef] = {}
+    partitions = wiring.partitions(graph.own)
+    mappings = dict(graph.mappings)
     by_task_name: dict[str, InvokedNodeOutput] = {}
     for key, call in trace.calls.items():
         task = call.definition
         # An asset's handler holds that asset, and no inner step may write over it.
         handler = task.own.io_handler if task.kind == "task" else None
-        output = task.own._replace(name=key, io_handler=handler or graph.node_io_handler)
+        output = task.own._replace(
+            name=key, io_handler=handler or graph.node_io_handler, partitions_def=partitions
+        )
+        if task.kind == "task" and wiring.partitions(task.own) not in (None, partitions):
+            raise PartitionValidationError(
+                f"{key}: the task has other partitions than its graph asset. Give them the same, "
+                "or take partitions_def off the task."
+            )
         step = wiring.step(task, {**by_task_name, **call.wired}, Inside(graph, output, inner))
         inner[key] = step.outputs[0]
         if task.kind == "task" and not call.mapped:
             by_task_name[task.name] = InvokedNodeOutput(key)
-        yield step._replace(
+        step = step._replace(
             role="split" if call.mapped else step.role,
             after=tuple(dict.fromkeys((*step.after, *ordering))),
             executor=settings.get(NODE_EXECUTOR_KEY) or settings.get(EXECUTOR_KEY),
@@ -64,12 +73,15 @@ def graph_steps(
             mapped=call.mapped,
             limit=call.limit,
         )
+        step = wiring.mapped(step, graph, inner)
+        mappings.update(step.mappings)
+        yield step
     result = inner.get(returned.name) or wiring.outputs.get(returned.name)
     if result is None:
         raise wiring.unknown(graph.name, returned.name)
     if returned.gathering:
         returned = replace(returned, gathering="list")  # An iterator cannot be stored.
-    yield Step(
+    last = Step(
         graph.name,
         "graph",
         graph,
@@ -81,3 +93,5 @@ def graph_steps(
         retry=wiring.retry(graph.name, graph.retry),
         executor=settings.get(EXECUTOR_KEY),
     )
+    # What only an inner step's own mapping can read is read the same way here.
+    yield wiring.mapped(last, replace(graph, mappings=mappings), inner)

@@ -18,13 +18,16 @@ class Plan:
     steps: Mapping[str, Step]
     """Upstream first. A multi asset's step has only its selected outputs."""
     configs: Mapping[str, Any]
+    bases: Mapping[str, Step]
+    """The steps as they were before partitions were told apart. `configs` has the same keys."""
 
     def levels(self) -> dict[str, int]:
         """For each step, the length of the longest chain of this run's steps that leads to it."""
         levels: dict[str, int] = {}
+        made: dict[str, int] = {}
         for key, step in self.steps.items():
-            before = (levels.get(self.graph.producer[name].key, -1) for name in step.after)
-            levels[key] = max(before, default=-1) + 1
+            levels[key] = max([made.get(name, -1) for name in step.after], default=-1) + 1
+            made.update(dict.fromkeys(step.names, levels[key]))
         return levels
 
 
@@ -37,7 +40,7 @@ def make_plan(
     with_references: bool = False,
 ) -> Plan:
     """An external asset with no `observe` is a step only `with_references`, for freshness."""
-    check_config(graph, config)
+    check_config(graph.steps, config)
     chosen = set(outputs)
     # Naming any part of a graph asset selects all of it.
     owners = {graph.producer[name].owner for name in chosen}
@@ -51,14 +54,15 @@ def make_plan(
         if step.role == "multi":
             step = step._replace(outputs=tuple(o for o in step.outputs if o.name in chosen))
         steps[step.key] = step._replace(retry=retry) if retry and not step.retry else step
-    return Plan(graph, steps, {key: build_config(step, config) for key, step in steps.items()})
+    configs = {key: build_config(step, config) for key, step in steps.items()}
+    return Plan(graph, steps, configs, steps)
 
 
 def outline(graph: Graph, steps: Mapping[str, Step]) -> list[StepInfo]:
     """Steps as data, for history and views."""
     infos = []
     for key, step in steps.items():
-        before = {graph.producer[name].key: None for name in step.after}
+        before = {name if step.action else graph.producer[name].key: None for name in step.after}
         if step.role == "graph":
             # It waits for every inner step, but a picture is clearer without the implied edges.
             inner = (graph.steps[key] for key in before if graph.steps[key].parent == step.key)

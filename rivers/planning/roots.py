@@ -5,16 +5,16 @@ from typing import Any
 
 from rivers.fingerprints.fingerprint import THIS_PROCESS, Root
 from rivers.fingerprints.members import label_in
+from rivers.partitions.definitions import TimeWindow
 from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 
 _READABLE = {"tags": "tags", "kinds": "kinds", "group": "group", "metadata": "asset_metadata"}
 
 
-def roots_of(graph: Graph, key: str, config: Any) -> Iterator[Root]:
-    step = graph.steps[key]
+def roots_of(graph: Graph, step: Step, config: Any) -> Iterator[Root]:
     verb, cls = step.verb, step.definition.source_class
-    if getattr(verb, "__self__", False) is cls and cls:
+    if getattr(verb, "__self__", False) is cls and cls and not step.action:
         yield Root(label_in(cls.__module__, cls.__qualname__), cls)
     else:
         yield Root(getattr(verb, "__qualname__", "its command"), verb)
@@ -33,9 +33,18 @@ def roots_of(graph: Graph, key: str, config: Any) -> Iterator[Root]:
         yield Root("its config class", type(config))
         yield from (Root(f"config.{field}", value) for field, value in config)
     for output in step.outputs:
+        if windows := output.partitions_def and _windows(output.partitions_def):
+            yield Root(f"the windows of `{output.name}`", windows)
         if output.io_handler is not None:
             yield _handler(output.name, output.io_handler, output.metadata, output.type_hint)
     yield from _arguments(step)
+
+
+def _windows(definition: Any) -> tuple[object, ...]:
+    """What makes a key mean one stretch of time. Adding keys changes no result."""
+    parts = getattr(definition, "dimensions", {"": definition}).values()
+    grids = (part.grid for part in parts if isinstance(part, TimeWindow))
+    return tuple((grid.cron, grid.seconds, grid.fmt) for grid in grids)
 
 
 def _arguments(step: Step) -> Iterator[Root]:

@@ -13,7 +13,9 @@ from rivers.definitions.record import Definition, OutputDef
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import IOHandler
 from rivers.definitions.signatures import CONTEXT_NAMES, Parameter, config_model, read_signature
-from rivers.exceptions import GraphValidationError
+from rivers.exceptions import GraphValidationError, PartitionValidationError
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.planning.partitioning import refuse_idle_mappings, with_mappings
 from rivers.planning.step import Step
 from rivers.spelling import suggest
 
@@ -32,11 +34,44 @@ class Wiring:
     multi_outputs: Mapping[str, list[str]]
     resources: Mapping[str, object]
     retries: Mapping[str, RetryPolicy]
+    partition_defs: Mapping[str, PartitionsDefinition]
 
     def with_handler(self, output: OutputDef) -> OutputDef:
+        """With all that it gives by name looked up."""
+        if isinstance(output.partitions_def, str):
+            output = output._replace(partitions_def=self.partitions(output))
         if not isinstance(output.io_handler, str):
             return output
         return output._replace(io_handler=self._handler(output.name, output.io_handler))
+
+    def partitions(self, output: OutputDef) -> PartitionsDefinition | None:
+        name: PartitionsDefinition | str | None = output.partitions_def
+        if isinstance(name, str) and name not in self.partition_defs:
+            raise GraphValidationError(
+                f"{output.name}: its partitions_def {name!r} is not in the repository's "
+                f"partition_defs. {suggest(name, self.partition_defs)}"
+            )
+        return self.partition_defs[name] if isinstance(name, str) else name
+
+    def mapped(
+        self, step: Step, graph: Definition | None = None, inner: Mapping[str, OutputDef] = {}
+    ) -> Step:
+        """An inner step goes by its graph asset's mappings, where it has none of its own."""
+        given = {**(graph.mappings if graph else {}), **step.definition.mappings}
+        known = {output.name: output for output in step.outputs}
+        for name in step.after:
+            output = inner.get(name) or self.outputs[name]
+            is_named = isinstance(output.partitions_def, str)
+            known[name] = (
+                output._replace(partitions_def=self.partitions(output)) if is_named else output
+            )
+        if not graph:
+            refuse_idle_mappings(step, set(known))
+        if given and step.role == "graph" and step.key in given:
+            raise PartitionValidationError(
+                f"{step.key}: a graph asset cannot read itself. Make it a single asset."
+            )
+        return with_mappings(step, given, known)
 
     def _handler(self, owner: str, handler: object) -> object:
         if isinstance(handler, str) and not isinstance(self.resources.get(handler), IOHandler):
@@ -117,8 +152,9 @@ class Wiring:
                 metadata = {**metadata, **(dep.metadata or {})}
         handler = self._handler(upstream.name, handler)
         if handler is None:
-            return Source(upstream.name, gathering=node.gathering)
-        return Source(upstream.name, handler, metadata, hint, node.gathering)
+            metadata = hint = None  # type: ignore[assignment]
+        partitions = self.partitions(upstream)
+        return Source(upstream.name, handler, metadata, hint, node.gathering, partitions)
 
     def ordering(self, definition: Definition, parameters: tuple[Parameter, ...]) -> Iterator[str]:
         for dep in definition.deps:
@@ -127,6 +163,8 @@ class Wiring:
                     f"{definition.name}: deps has the input {dep.name!r}, but there is no such "
                     f"parameter. Add one or, only to run after it, use rs.AssetDef.dep."
                 )
+            if dep.name == "self" and dep.partition_mapping:
+                continue
             if dep.name in self.outputs:
                 yield dep.name
             elif dep.name in self.multi_outputs:
@@ -157,4 +195,5 @@ def _own(key: str, outputs: tuple[OutputDef, ...], parameter: Parameter) -> Sour
             "Make the output that builds on itself a single asset."
         )
     hint = next(iter(typing.get_args(parameter.hint)), None)
-    return Source(outputs[0].name, outputs[0].io_handler, outputs[0].metadata, hint)
+    own = outputs[0]
+    return Source(own.name, own.io_handler, own.metadata, hint, None, own.partitions_def)

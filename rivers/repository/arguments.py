@@ -1,5 +1,6 @@
 """Checks the plain arguments of a repository and of a run."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -44,3 +45,10 @@ def checked_tags(given: Any) -> list[tuple[str, str]]:
                     f"The run tag {pair!r} is not a pair of str. Give tags as [('key', 'value')]."
                 )
     return tags
+
+
+def priority_of(tags: Iterable[tuple[str, str]], *, is_backfill: bool = False) -> int:
+    text = dict(tags).get("rivers/priority", "-10" if is_backfill else "0")
+    if not re.fullmatch(r"\s*[-+]?\d{1,15}\s*", text):
+        raise ConfigurationError(f"The tag rivers/priority is {text!r}. Give a whole number.")
+    return int(text)

@@ -1,7 +1,9 @@
 """Checks a job against the graph."""
 
 from rivers.definitions.jobs import Job
-from rivers.exceptions import GraphValidationError, NodeNotFoundError
+from rivers.exceptions import GraphValidationError, NodeNotFoundError, PartitionValidationError
+from rivers.partitions.fit import share_a_key
+from rivers.planning.action_plan import targets_of
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named
 from rivers.repository.launcher import Order
@@ -12,6 +14,15 @@ def job_outputs(graph: Graph, job: Job) -> list[str]:
         names = [n for item in job.assets for n in outputs_named(graph, item, NodeNotFoundError)]
     except NodeNotFoundError as error:
         raise NodeNotFoundError(f"Job {job.name!r}: {error}") from None
+    defined = [graph.outputs[name].partitions_def for name in names]
+    partitioned = list(dict.fromkeys(filter(None, defined)))
+    if len(partitioned) > 1 and not job.action and not share_a_key(partitioned):
+        raise PartitionValidationError(
+            f"Job {job.name!r}: its assets have no partition key in common, so it could never "
+            "run. Put those with other partitions in a job of their own."
+        )
+    if job.action:
+        return targets_of(graph, job.action, names)
     if job.allow_incomplete_deps:
         return names
     owners, listed = {graph.producer[name].owner for name in names}, set(names)
@@ -27,4 +38,10 @@ def job_outputs(graph: Graph, job: Job) -> list[str]:
 
 
 def job_order(graph: Graph, job: Job) -> Order:
-    return Order(job_outputs(graph, job), retry=job.retry, executor=job.executor, job=job.name)
+    return Order(
+        job_outputs(graph, job),
+        retry=job.retry,
+        executor=job.executor,
+        job=job.name,
+        action=job.action,
+    )

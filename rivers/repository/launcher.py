@@ -1,22 +1,33 @@
 """Turns a request into a run that is ready to start. Every way to run something comes here."""
 
+import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass, replace
 
 from rivers.definitions.executors import Executor
 from rivers.definitions.jobs import Config, Tags
 from rivers.definitions.retries import RetryPolicy
+from rivers.engine.legs import Backfilling
 from rivers.engine.options import RunOptions
 from rivers.engine.run import Run
 from rivers.engine.survey import Wish
-from rivers.exceptions import ExecutionError
+from rivers.exceptions import ExecutionError, PartitionValidationError
 from rivers.fingerprints.secrets import secrets_in
+from rivers.history.records import RunFacts, key_json
 from rivers.history.storage import Storage
+from rivers.partitions.mappings import PartitionMapping
+from rivers.partitions.strategies import BackfillStrategy
+from rivers.planning.action_plan import plan_action, targets_of
+from rivers.planning.expansion import Asked, Keyring, expand
 from rivers.planning.graph import Graph
-from rivers.planning.plan import make_plan
-from rivers.repository.arguments import checked_tags
+from rivers.planning.plan import Plan, make_plan
+from rivers.repository.arguments import checked_tags, priority_of
+from rivers.repository.asking import Wanted, asked_of_action, asked_of_assets, having, keys_of
 from rivers.repository.resources import Resources
+from rivers.repository.status import Check
+
+MOST_UNASKED = 1000
+"""The partitions of one asset that a run takes on when it was given no key."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +47,21 @@ class Order:
     run_id: str | None = None
     resume: bool = False
     is_background: bool = False
+    partitions: Wanted | None = None
+    action: str | None = None
+    strategy: BackfillStrategy | None = None
+    backfill_width: int | None = None
+    """Set for a backfill: how many of its runs may go at once."""
+    launched_by: str = "manual"
 
-    def wish(self, graph: Graph) -> Wish | None:
+    def wish(self, graph: Graph, asked: Asked) -> Wish | None:
+        if not self.only_stale:
+            return None
         named = graph.public if self.named is None else self.named
-        owners = frozenset(graph.producer[name].owner for name in named)
-        return Wish(owners, self.force) if self.only_stale else None
+        keys: dict[str, set[str]] = {}
+        for name, own in asked.items():
+            keys.setdefault(graph.producer[name].owner, set()).update(own)
+        return Wish(frozenset(graph.producer[name].owner for name in named), self.force, keys)
 
     def outputs(self, graph: Graph) -> set[str]:
         named = graph.public if self.named is None else self.named
@@ -70,24 +91,115 @@ class Launcher:
             raise ExecutionError(
                 "resume=True needs the id of an earlier run on this storage, as run_id_override."
             )
-        retry = graph.wiring.retry("The run", order.retry or self.retry)
-        plan = make_plan(
-            graph, order.outputs(graph), order.config, retry, with_references=order.only_stale
-        )
+        order, keyring = self.narrowed(order)
+        plan, asked = self.plan(order, keyring)
         handlers = {id(output.io_handler): output.io_handler for output in graph.outputs.values()}
         holders = (*graph.wiring.resources.values(), *handlers.values(), *plan.configs.values())
-        identity: dict[str, Any] = {"run_id": str(order.run_id)} if order.run_id else {}
+        keys = list(dict.fromkeys(key for own in asked.values() for key in own if key))
+        is_backfill = order.backfill_width is not None
+        is_batch = not (is_backfill or order.only_stale) and len(keys) > 1
+        partition = None
+        if keys and order.partitions is not None and not is_backfill:
+            partition = key_json(keyring[next(iter(asked))], keys)
+        tags = checked_tags(order.tags)
+        facts = RunFacts(
+            str(order.run_id or os.urandom(8).hex()),
+            order.job,
+            tags,
+            order.action,
+            partition,
+            priority_of(tags, is_backfill=is_backfill),
+            order.launched_by,
+        )
         options = RunOptions(
             order.executor or self.executor,
-            job=order.job,
-            tags=checked_tags(order.tags),
+            facts,
             stop_on_failure=order.stop_on_failure,
             resume=order.resume,
-            wish=order.wish(graph),
+            wish=order.wish(graph, asked),
             is_background=order.is_background,
             pool_limits=self.pool_limits,
             lease=self.held.lease,
             secrets=secrets_in(holder for holder in holders if holder is not None),
-            **identity,
+            strategy=BackfillStrategy.single_run() if is_batch else order.strategy,
+            backfill=Backfilling(keys, order.backfill_width, _request(order))
+            if order.backfill_width
+            else None,
         )
         return Run(plan, options, self.storage.store)
+
+    def narrowed(self, order: Order) -> tuple[Order, Keyring]:
+        """A backfill or an action that names no assets is for all that it can be for."""
+        has_keys = order.backfill_width is not None or order.partitions is not None
+        named, keyring = order.named, Keyring(self.graph, self.storage.store.dynamic_keys)
+        if order.action:
+            named = targets_of(self.graph, order.action, named)
+        if (
+            order.named is None
+            and has_keys
+            and (order.action or order.backfill_width or order.only_stale)
+        ):
+            made = (n for n in self.graph.public if self.graph.producer[n].role != "external")
+            named = having(named or list(made), order.partitions, keyring)
+        return order if named is order.named else replace(order, named=named), keyring
+
+    def plan(self, order: Order, keyring: Keyring) -> tuple[Plan, Asked]:
+        graph, wanted, is_backfill = self.graph, order.partitions, bool(order.backfill_width)
+        if order.action:
+            targets = order.named or ()
+            asked = asked_of_action(
+                graph, order.action, targets, wanted, keyring, is_backfill=is_backfill
+            )
+            plan = plan_action(graph, order.action, asked, order.config)
+        else:
+            retry, outputs = (
+                graph.wiring.retry("The run", order.retry or self.retry),
+                order.outputs(graph),
+            )
+            plan = make_plan(graph, outputs, order.config, retry, with_references=order.only_stale)
+            named = [
+                name
+                for name in (graph.public if order.named is None else order.named)
+                if name in outputs
+            ]
+            needs_key = not (order.only_stale or is_backfill)
+            asked = asked_of_assets(named, wanted, keyring, needs_key=needs_key)
+            if is_backfill and not asked:
+                raise ExecutionError("Nothing in the selection has partitions. Run it instead.")
+            if wanted is None and order.only_stale and not is_backfill:
+                self._refuse_too_many(plan, order, asked, keyring)
+            plan = expand(plan, asked, keyring, with_upstream=order.include_upstream)
+        for name in asked if order.strategy else ():
+            try:
+                order.strategy.check(keyring[name])  # type: ignore[union-attr,arg-type]
+            except PartitionValidationError as problem:
+                raise PartitionValidationError(f"{name}: {problem}") from None
+        return plan, asked
+
+    def _refuse_too_many(self, plan: Plan, order: Order, asked: Asked, keyring: Keyring) -> None:
+        wholly_read = (
+            name
+            for step in plan.steps.values()
+            for name, mapping in step.mappings.items()
+            if order.include_upstream and mapping == PartitionMapping.all_partitions()
+        )
+        for name in dict.fromkeys((*asked, *wholly_read)):
+            count = len(keys_of(name, None, keyring))
+            if count > MOST_UNASKED and not (order.force and name in asked):
+                states = Check(self.graph, self.storage.store, [name], order.config).states(name)
+                count = sum(state not in ("fresh", "snapshot") for state in states.values())
+            if count > MOST_UNASKED:
+                raise ExecutionError(
+                    f"{name} has {count:,} partitions to run, and a run with no key takes on up to "
+                    f"{MOST_UNASKED:,}. Give a range, as in `rivers backfill {name} --from KEY "
+                    "--to KEY`, or leave the range out there to run them all."
+                )
+
+
+def _request(order: Order) -> dict[str, object]:
+    kept = "include_upstream", "only_stale", "force", "stop_on_failure", "backfill_width"
+    return {name: getattr(order, name) for name in kept} | {
+        "named": list(order.named or ()),
+        "strategy": order.strategy and astuple(order.strategy),
+        "had_config": bool(order.config),
+    }

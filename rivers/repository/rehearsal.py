@@ -5,14 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from rivers.definitions.jobs import Config
+from rivers.engine.ledger import Ledger
 from rivers.engine.work import work_for
 from rivers.exceptions import ExecutionError
-from rivers.fingerprints.past import Stored
 from rivers.history.memory import StoredMemory
 from rivers.history.store import Store
+from rivers.partitions.keys import name_at
 from rivers.planning.config import build_config, check_config
+from rivers.planning.expansion import Keyring, instances_of
 from rivers.planning.graph import Graph
+from rivers.planning.plan import Plan
 from rivers.planning.selection import outputs_named
+from rivers.repository.asking import keys_of
 from rivers.steps.messages import Request
 from rivers.steps.step import call_verb, context_for, load_arguments, run_in_own_loop
 
@@ -25,35 +29,48 @@ class Rehearsal:
         name: str,
         config: Config | None,
         lease: Callable[[object], object],
+        partition: str | None = None,
     ) -> None:
-        """`name` may be an inner step or an instance. A graph asset means its step that failed."""
-        memory = StoredMemory(store)
-        split = name.partition("[")[0]
-        is_instance = split != name and split in graph.steps
-        key = name if is_instance else graph.producer[outputs_named(graph, name)[0]].key
-        key = next((failed for failed in memory.failures if failed.startswith(f"{key}/")), key)
-        step = graph.steps.get(key) or graph.steps[key.partition("[")[0]]
+        """`name` may be an inner step or an instance. If a part of it failed, that is meant."""
+        memory, keyring = StoredMemory(store), Keyring(graph, store.dynamic_keys)
+        step = graph.step_of(name)
+        key = (
+            name if step and name != step.key else graph.producer[outputs_named(graph, name)[0]].key
+        )
+        if partition:
+            (own,) = keys_of(
+                graph.producer[outputs_named(graph, name)[0]].outputs[0].name, partition, keyring
+            )
+            key = name_at(key, own)
+        inside = (failed for failed in memory.failures if graph.is_part_of(failed, key))
+        key = key if key in memory.failures else next(inside, key)
+        step = graph.step_of(key)
+        assert step is not None
         if step.problem:
             raise step.problem
+        if step.is_partitioned or step.mappings:
+            own = key.removeprefix(step.key)[1:]
+            own = own.rpartition("[")[0] if step.mapped else own
+            if step.is_partitioned and not own:
+                raise ExecutionError(f"{key} is partitioned. Name a key with --partition.")
+            (step,) = instances_of(step, {output.name: [own] for output in step.outputs}, keyring)
         if step.verb is None or step.role == "graph" or (step.mapped and key == step.key):
             raise ExecutionError(f"{key}: it has no code of its own to debug. Name an inner step.")
-        check_config(graph, config)
-        inputs: dict[str, Stored | list[Stored]] = {}
-        for parameter, kind, source, _ in step.arguments:
-            if kind not in ("upstream", "self"):
-                continue
-            if parameter == step.mapped or source.gathering:
-                fan_out = memory.latest(step.key if parameter == step.mapped else source.name)
-                items = fan_out.outputs if fan_out else {}
-                if parameter != step.mapped:
-                    inputs[parameter] = list(store.latest(items).values())
-                elif key in items:
-                    inputs[parameter] = items[key]
-            else:
-                inputs.update((parameter, s) for s in store.latest([source.name]).values())
+        check_config(graph.steps, config)
+        ledger = Ledger(Plan(graph, {step.key: step}, {}, {}), store)
+        gathered = (
+            a.value.name for a in step.arguments if a.kind == "upstream" and a.value.gathering
+        )
+        for split in (step.key, *(name_at(name, step.keys[0]) for name in gathered)):
+            fan_out = memory.latest(split) if split != step.key or step.mapped else None
+            ledger.recall(split, fan_out.outputs if fan_out else {}, store)
+        if step.mapped and key not in ledger.items[step.key]:
+            raise ExecutionError(f"{step.key} has no item for {key}. See `rivers logs {step.key}`.")
+        ledger.steps[key] = step
+        inputs = ledger.inputs(key)
         self.key, self.verb = key, step.verb
         self._work = work_for(step, build_config(step, config), lease)
-        request = Request(key, "debug", 1, store.values, inputs, {}, step.mapped)
+        request = Request(key, "debug", 1, store.values, inputs, {}, step.mapped, step.share)
         self._arguments = load_arguments(self._work, request, context_for(self._work, request))
         loaded = [a.name for a in step.arguments if a.kind != "context"]
         self.inputs = {name: self._arguments[name] for name in loaded}

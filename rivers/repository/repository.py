@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypedDict, Unpack
 
-from rivers.definitions.arguments import Source
+from rivers.definitions.arguments import Reading
 from rivers.definitions.assets import Asset, as_asset
 from rivers.definitions.executors import Executor
 from rivers.definitions.jobs import Config, Job, Tags
@@ -14,6 +14,7 @@ from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.tasks import as_task
 from rivers.engine.run import Run
 from rivers.engine.stream import watchers
+from rivers.engine.work import own_source
 from rivers.exceptions import (
     AssetNotFoundError,
     ConfigurationError,
@@ -21,11 +22,19 @@ from rivers.exceptions import (
     NodeNotFoundError,
 )
 from rivers.fingerprints.past import Stored
+from rivers.history.backfills import BackfillRecord, BackfillResult, read_backfill
 from rivers.history.storage import Storage
+from rivers.partitions.definitions import PartitionsDefinition
+from rivers.partitions.keys import WHOLE, KeyLike, PartitionKeyRange, name_at
+from rivers.partitions.strategies import BackfillStrategy
+from rivers.planning.action_plan import action_step, actions_of
+from rivers.planning.expansion import Keyring
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named
 from rivers.reasons import Status
 from rivers.repository.arguments import as_list, as_mapping, checked_pool_limits
+from rivers.repository.asking import keys_of
+from rivers.repository.backfills import backfill_order, order_again
 from rivers.repository.collector import collector_paused
 from rivers.repository.handle import RunHandle
 from rivers.repository.jobs import job_order, job_outputs
@@ -34,8 +43,7 @@ from rivers.repository.resources import Resources
 from rivers.repository.status import Check
 from rivers.results import RunResult
 from rivers.spelling import suggest
-from rivers.steps.annotations import value_hint
-from rivers.steps.inputs import load
+from rivers.steps.inputs import load_partitions
 
 Selection = Iterable[object] | str | type | Asset
 
@@ -63,6 +71,7 @@ class CodeRepository:
         *,
         default_executor: Executor | None = None,
         resources: Mapping[str, object] | None = None,
+        partition_defs: Mapping[str, PartitionsDefinition] | None = None,
         retries: Mapping[str, RetryPolicy] | None = None,
         default_retry_policy: RetryPolicy | str | None = None,
         pool_limits: Mapping[str, int] | None = None,
@@ -81,6 +90,7 @@ class CodeRepository:
             raise ConfigurationError("Give default_executor as in rs.Executor.in_process().")
         self.default_executor = default_executor or Executor.parallel()
         self.resources = as_mapping("resources", resources)
+        self.partition_defs = as_mapping("partition_defs", partition_defs, PartitionsDefinition)
         self.retries = as_mapping("retries", retries, RetryPolicy)
         self.default_retry_policy = default_retry_policy
         self.pool_limits = checked_pool_limits(pool_limits)
@@ -88,9 +98,10 @@ class CodeRepository:
         self.held = Resources()
         self._storage: Storage | None = None
         self._is_resolved = False
+        self._backfill_configs: dict[str, Config | None] = {}
 
     def _make_graph(self, definitions: list[Definition]) -> Graph:
-        return Graph(definitions, self.resources, self.retries)
+        return Graph(definitions, self.resources, self.retries, self.partition_defs)
 
     def _check(self) -> None:
         """What has to hold before anything at all may run."""
@@ -107,6 +118,9 @@ class CodeRepository:
         """Checks the graph and the jobs, and touches nothing."""
         self.graph.ordered(key for key in self.graph.steps if key not in self.graph.inner_only)
         self.graph.wiring.retry("The repository", self.default_retry_policy)
+        for name in self.graph.public:
+            for action in actions_of(self.graph, name).values():
+                action_step(self.graph, name, action)
         for job in self.jobs.values():
             self.graph.ordered(
                 self.graph.producer[name].key for name in job_outputs(self.graph, job)
@@ -136,22 +150,29 @@ class CodeRepository:
         self.shutdown()
 
     def materialize(
-        self, selection: Selection | None = None, **options: Unpack[RunKeywords]
+        self,
+        selection: Selection | None = None,
+        partition_key: KeyLike | None = None,
+        **options: Unpack[RunKeywords],
     ) -> RunResult:
         """Runs all that is selected, or `only_stale` ones. Unselected inputs are loaded."""
-        return self._execute(self._order(selection, **options))
+        return self._execute(self._order(selection, partition_key, **options))
 
     def submit(
-        self, selection: Selection | None = None, **options: Unpack[RunKeywords]
+        self,
+        selection: Selection | None = None,
+        partition_key: KeyLike | None = None,
+        **options: Unpack[RunKeywords],
     ) -> RunHandle:
         """`materialize`, in the background. The run keeps the definitions that it began with."""
-        order = replace(self._order(selection, **options), is_background=True)
+        order = replace(self._order(selection, partition_key, **options), is_background=True)
         watch = watchers[-1](self.storage)
         return RunHandle(self.prepare(order), watch, raise_on_error=order.stop_on_failure)
 
     def _order(
         self,
         selection: Selection | None,
+        partition_key: KeyLike | None,
         *,
         tags: Tags | None = None,
         raise_on_error: bool = True,
@@ -164,7 +185,7 @@ class CodeRepository:
         **unknown: object,
     ) -> Order:
         for keyword in unknown:
-            known = ("selection", *RunKeywords.__annotations__)
+            known = ("selection", "partition_key", *RunKeywords.__annotations__)
             raise TypeError(f"A run takes no {keyword!r}. {suggest(keyword, known)}")
         return Order(
             None if selection is None else self._outputs(selection),
@@ -176,9 +197,12 @@ class CodeRepository:
             retry=retry,
             run_id=run_id_override,
             resume=resume,
+            partitions=partition_key,
         )
 
-    def observe(self, asset_names: Selection | None = None) -> RunResult:
+    def observe(
+        self, asset_names: Selection | None = None, partition_key: KeyLike | None = None
+    ) -> RunResult:
         """Observes these external assets, or all that can be."""
         observable = [name for name, asset in self.assets.items() if asset.observe_fn]
         names = observable if asset_names is None else self._outputs(asset_names)
@@ -186,20 +210,100 @@ class CodeRepository:
             raise AssetNotFoundError(
                 f"{name}: it cannot be observed. Name an external asset that has observe()."
             )
-        return self._execute(Order(names))
+        return self._execute(Order(names, partitions=partition_key))
+
+    def run_action(
+        self,
+        action: str,
+        selection: Selection | None = None,
+        partition_key: KeyLike | None = None,
+        tags: Tags | None = None,
+        raise_on_error: bool = True,
+        config: Config | None = None,
+    ) -> RunResult:
+        """Runs a verb of the selected assets, or of all that have it."""
+        order = self._order(
+            selection, partition_key, tags=tags, raise_on_error=raise_on_error, config=config
+        )
+        return self._execute(replace(order, action=action))
+
+    def backfill(
+        self,
+        selection: Selection | None = None,
+        partition_keys: Sequence[KeyLike] | None = None,
+        partition_range: PartitionKeyRange | None = None,
+        strategy: BackfillStrategy | None = None,
+        failure_policy: str = "continue",
+        max_concurrency: int = 4,
+        tags: Tags | None = None,
+        config: Config | None = None,
+        block: bool = True,
+        dry_run: bool = False,
+        action: str | None = None,
+        only_stale: bool = False,
+    ) -> BackfillResult:
+        """Runs many partitions, by default all complete ones. Failures are counted, not raised."""
+        named = None if selection is None else self._outputs(selection)
+        how = partition_keys, partition_range, strategy, failure_policy, max_concurrency
+        order = backfill_order(
+            named, *how, tags=tags, config=config, action=action, only_stale=only_stale
+        )
+        return self.carry_out_backfill(replace(order, is_background=not block), dry_run=dry_run)
+
+    def carry_out_backfill(self, order: Order, *, dry_run: bool = False) -> BackfillResult:
+        run = self.prepare(order)
+        if dry_run:
+            planned = BackfillResult.of(self.get_backfill(run.id))
+            run.withdraw()
+            return replace(planned, backfill_id="", status="dry_run", run_ids=[])
+        if order.config:
+            self._backfill_configs[run.id] = order.config
+        if order.is_background:
+            RunHandle(run, watchers[-1](self.storage), raise_on_error=False)
+        else:
+            with watchers[-1](self.storage) as listener:
+                run.execute(listener)
+        return BackfillResult.of(self.get_backfill(run.id))
+
+    def get_backfill(self, backfill_id: str) -> BackfillRecord:
+        return read_backfill(self.storage.store, backfill_id)
+
+    def cancel_backfill(self, backfill_id: str) -> None:
+        self.storage.request_cancellation(self.get_backfill(backfill_id).backfill_id)
+
+    def rerun_backfill(
+        self, backfill_id: str, *, block: bool = True, config: Config | None = None
+    ) -> BackfillResult:
+        """A new backfill of the same assets and keys."""
+        record = self.get_backfill(backfill_id)
+        config = self._backfill_configs.get(backfill_id) if config is None else config
+        if record.request["had_config"] and config is None:
+            raise ConfigurationError(
+                "That backfill had a config, which history does not keep. Give it again as config=."
+            )
+        return self.carry_out_backfill(
+            replace(order_again(record), config=config, is_background=not block)
+        )
 
     def _execute_job(
-        self, job: Job, tags: Tags | None, config: Config | None, raise_on_error: bool
+        self,
+        job: Job,
+        partition_key: KeyLike | None,
+        tags: Tags | None,
+        config: Config | None,
+        raise_on_error: bool,
     ) -> RunResult:
-        order = job_order(self.graph, job)
-        return self._execute(
-            replace(order, tags=tags, config=config, stop_on_failure=raise_on_error)
-        )
+        order = replace(job_order(self.graph, job), partitions=partition_key, tags=tags)
+        return self._execute(replace(order, config=config, stop_on_failure=raise_on_error))
+
+    @property
+    def launcher(self) -> Launcher:
+        defaults = self.default_executor, self.default_retry_policy, self.pool_limits
+        return Launcher(self.graph, self.storage, self.held, *defaults)
 
     @collector_paused()
     def prepare(self, order: Order) -> Run:
-        defaults = self.default_executor, self.default_retry_policy, self.pool_limits
-        launcher = Launcher(self.graph, self.storage, self.held, *defaults)
+        launcher = self.launcher
         self.held.hold(self.resources, set_up=self._sets_up_at_once)
         return launcher.prepare(order)
 
@@ -219,18 +323,33 @@ class CodeRepository:
         check = Check(self.graph, self.storage.store, names, config)
         return {name: check.status(name) for name in names}
 
-    def load_node(self, name: object, *, type_hint: Any = None) -> Any:
-        """The latest stored value of an asset, a task or an inner step."""
-        output = self.output_named(name)
-        return self.load_stored(output, self.storage.store.latest([output]).get(output), type_hint)
+    def load_node(
+        self, name: object, *, partition_key: KeyLike | None = None, type_hint: Any = None
+    ) -> Any:
+        """The latest stored value. With no key, a partitioned asset gives all that it has."""
+        output, store = self.output_named(name), self.storage.store
+        keyring, reading = Keyring(self.graph, store.dynamic_keys), Reading((WHOLE,))
+        if partition_key is not None:
+            keys = keys_of(output, partition_key, keyring)
+            reading = Reading(keys, is_many=len(keys) > 1)
+        elif definition := keyring[output]:
+            made = set(store.recorded_keys(output))
+            keys = [key for key in definition.listed() if key in made]
+            reading = Reading(keys or definition.listed(complete=True), is_many=True)
+        stored = store.latest(name_at(output, key) for key in reading.keys)
+        return self.load_stored(output, reading, stored, type_hint)
 
-    def load_stored(self, name: str, stored: Stored | None, type_hint: Any = None) -> Any:
-        step, output = self.graph.producer[name], self.graph.outputs[name]
+    def load_stored(
+        self, name: str, reading: Reading, stored: Mapping[str, Stored], type_hint: Any = None
+    ) -> Any:
+        step = self.graph.producer[name]
         if step.mapped:
             raise NodeNotFoundError(f"{name} is a fan-out. Load the step that collects it.")
-        hint = type_hint or (output.type_hint if step.role == "multi" else value_hint(step.returns))
-        source = Source(name, self.held.lease(output.io_handler), output.metadata, hint)
-        return load(source, stored, self.storage.store.values, None)
+        source = own_source(step, self.graph.outputs[name], self.held.lease, type_hint)
+        found = {
+            key: stored[name_at(name, key)] for key in reading.keys if name_at(name, key) in stored
+        }
+        return load_partitions(source, reading, found, self.storage.store.values, None)
 
     def io_handler_for_output(self, name: object) -> Any:
         """None stands for the built-in store."""

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from rivers.definitions.arguments import Argument, Role
+from rivers.definitions.actions import Outcome as ActionOutcome
+from rivers.definitions.arguments import Argument, Role, Share
 from rivers.definitions.record import OutputDef
 from rivers.events import AssetEvent, Event, Failure
 from rivers.fingerprints.past import Stored
 from rivers.fingerprints.probes import Evidence
 from rivers.fingerprints.readers import Foresight
 from rivers.io_handlers.value_store import ValueStore
+
+Input = Stored | list[Stored] | dict[str, Stored]
+"""One value, those of a fan-out, or partitions by key."""
 
 
 class Work(NamedTuple):
@@ -27,6 +31,8 @@ class Work(NamedTuple):
     foresight: Foresight
     generators: tuple[Any, ...] = ()
     caches: tuple[Any, ...] = ()
+    action: tuple[str, ActionOutcome] | None = None
+    """Its verb, and the most that it may do."""
 
 
 class Request(NamedTuple):
@@ -36,11 +42,12 @@ class Request(NamedTuple):
     run_id: str
     attempt: int
     store: ValueStore
-    inputs: Mapping[str, Stored | list[Stored]]
+    inputs: Mapping[str, Input]
     """By parameter. An input that history does not know of is left out."""
     generator_states: Mapping[str, str]
     item: str | None = None
     """For an instance of a fan-out: the parameter that takes its item."""
+    share: Share | None = None
 
 
 class Product(NamedTuple):
@@ -57,6 +64,8 @@ class Outcome(NamedTuple):
     error: BaseException | None = None
     canceled: bool = False
     evidence: Evidence | None = None
+    failed_keys: Mapping[str, str] = {}
+    """If the step marked only these as failed, with their errors, its other partitions stand."""
 
 
 class Unloadable(NamedTuple):

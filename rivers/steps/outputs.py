@@ -1,39 +1,31 @@
-"""Checks and stores what a verb gives."""
+"""Checks that a verb gives each of its outputs, once."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rivers import events
-from rivers.definitions.contexts import RecordsFacts
-from rivers.definitions.record import Declared, OutputDef
+from rivers.definitions.contexts import ExecutionContext
+from rivers.definitions.record import Declared
 from rivers.exceptions import AssetOutputValidationError
 from rivers.fingerprints.fingerprint import content_version
-from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Stored
 from rivers.fingerprints.probes import Evidence
-from rivers.io_handlers.contexts import OutputContext
-from rivers.metadata import to_json
-from rivers.results import DynamicOutput, Observation, Output, Result
+from rivers.results import ActionResult, DynamicOutput, Observation, Output, Result
 from rivers.spelling import suggest
-from rivers.steps.annotations import check_type, value_hint
 from rivers.steps.contacts import Contacts
-from rivers.steps.figures import withdraw_figure
+from rivers.steps.keeper import Keeper
 from rivers.steps.messages import Product, Report, Request, Work
-from rivers.steps.previews import preview
-from rivers.steps.resources import ready
 
 MOST_ITEMS = 1_000_000
-_EVENTS = {"external": events.Observation, "task": events.TaskOutput}
 
 
 class Outputs:
-    def __init__(self, work: Work, request: Request, context: object, contacts: Contacts) -> None:
+    def __init__(
+        self, work: Work, request: Request, context: ExecutionContext[Any], contacts: Contacts
+    ) -> None:
         self._work, self._request, self._contacts = work, request, contacts
-        self._is_sink = self._unversioned = False
-        self._facts = context if isinstance(context, RecordsFacts) else RecordsFacts()
+        self._keeper = Keeper(work, request, context, contacts)
         self._due = {output.name: output for output in work.outputs}
-        self.are_yielded = work.role not in ("task", "split")
+        self.are_yielded = work.role not in ("task", "split", "action")
         self.unreported: list[Product] = []
 
     def take_yielded(self, item: object, report: Report) -> None:
@@ -87,7 +79,7 @@ class Outputs:
                 else f"it has no output {name!r}. {suggest(name, known)}"
             )
         with self._contacts.during("off"):
-            self.unreported.append(self._store(self._due[name], self._as_result(item)))
+            self.unreported += self._keeper.keep(self._due[name], self._as_result(item))
         del self._due[name]
 
     def _as_result(self, item: object) -> Result:
@@ -96,6 +88,14 @@ class Outputs:
             raise self._refusal(
                 f"it returned the definition of {name}. Take {name} as a parameter."
             )
+        if self._work.action:
+            if not isinstance(item, ActionResult | None):
+                raise self._refusal(
+                    f"its action returned a {type(item).__name__}. Return None or an ActionResult."
+                )
+            return item or Result()
+        if isinstance(item, ActionResult):
+            raise self._refusal("only an action gives an ActionResult. Return the value.")
         is_external = self._work.role == "external"
         if item is None and is_external:
             return Observation()
@@ -107,68 +107,16 @@ class Outputs:
             )
         return item if isinstance(item, Result) else Output(item)
 
-    def _store(self, output: OutputDef, result: Result) -> Product:
-        work, request = self._work, self._request
-        name = output.name if work.role == "multi" else request.key
-        handled = OutputContext(name, output.metadata, output.type_hint)
-        metadata = {**self._facts.output_metadata, **result.metadata}
-        blob, picture = None, None
-        if isinstance(result, Output):
-            if work.role != "multi":
-                handled.type_hint = value_hint(work.returns)
-            check_type(name, result.value, handled.type_hint)
-            withdraw_figure(result.value)
-            if output.io_handler is None:
-                blob = request.store.write(name, result.value)
-            else:
-                handled.output_metadata.update(metadata)
-                handler = ready(output.io_handler)
-                with self._contacts.during("handler"):
-                    handler.handle_output(handled, result.value)
-                self._is_sink |= getattr(handler, "mode", None) == "append"
-            picture = preview(result.value)
-        declared = result.data_version or self._facts.data_version or handled.data_version
-        version = self._version(result, declared)
-        data_version = declared or (None if isinstance(result, Observation) else version)
-        event = _EVENTS.get(work.role, events.Materialization)(
-            request.key,
-            name,
-            picture,
-            {key: to_json(fact) for key, fact in (handled.output_metadata | metadata).items()},
-            data_version,
-            output.code_version,
-            [
-                (stored.name, stored.data_version)
-                for stored in request.inputs.values()
-                if isinstance(stored, Stored) and stored.data_version
-            ],
-            result.tags,
-        )
-        is_handled = isinstance(result, Output) and blob is None
-        return Product(request.key, Stored(name, blob, version, data_version, is_handled), event)
-
-    def _version(self, result: Result, declared: str | None) -> str:
-        if isinstance(result, Output) and result.value is not None:
-            if self._contacts.database_changes():
-                return os.urandom(16).hex()  # Its readers may use what it put there, not its value.
-            content = content_version(result.value)
-            return hash_of(content, declared) if declared else content
-        if not isinstance(result, Observation):
-            self._is_sink = True
-        elif declared is None:
-            self._unversioned = True
-        # What such a step changed is out of sight, so each run of it counts as new.
-        return hash_of(declared) if declared else os.urandom(16).hex()
-
     def evidence(self) -> Evidence:
         work = self._work
         if work.role == "external":
             # Its data version stands for all that observing it touched.
-            return Evidence([], ["it has no data version"] * self._unversioned, is_restorable=False)
+            doubts = ["it has no data version"] * self._keeper.is_unversioned
+            return Evidence([], doubts, is_restorable=False)
         is_restorable = all(output.io_handler is None for output in work.outputs) and all(
             argument.kind != "self" for argument in work.arguments
         )
-        return self._contacts.evidence(is_sink=self._is_sink, is_restorable=is_restorable)
+        return self._contacts.evidence(is_sink=self._keeper.is_sink, is_restorable=is_restorable)
 
     def _split(self, items: object) -> None:
         # A frame would give the names of its columns.

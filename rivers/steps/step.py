@@ -5,7 +5,13 @@ from collections.abc import Coroutine
 from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
-from rivers.definitions.contexts import AssetExecutionContext, TaskExecutionContext
+from rivers.definitions.contexts import (
+    ActionContext,
+    AssetExecutionContext,
+    ExecutionContext,
+    TaskExecutionContext,
+)
+from rivers.exceptions import ExecutionError
 from rivers.fingerprints.probes import Evidence, Probe
 from rivers.steps.contacts import Contacts
 from rivers.steps.failures import failed
@@ -15,6 +21,7 @@ from rivers.steps.messages import Outcome, Report, Request, Work
 from rivers.steps.native_readers import watch_readers
 from rivers.steps.outputs import Outputs
 from rivers.steps.randomness import own_streams
+from rivers.steps.resources import ready
 from rivers.steps.scope import Scope
 
 T = TypeVar("T")
@@ -49,7 +56,12 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
         evidence.probes.extend(
             Probe("generator", m, request.generator_states[m].split()[0]) for m in drawn
         )
-    return Outcome(request.key, (*outputs.unreported,), evidence=evidence)
+    outcome, marked = Outcome(request.key), getattr(context, "failed_partitions", {})
+    if marked:
+        key, first = next(iter(marked.items()))
+        others = f" and {len(marked) - 1:,} more" * (len(marked) > 1)
+        outcome = failed(request.key, ExecutionError(f"{first} (marked for {key!r}{others})"))
+    return outcome._replace(products=(*outputs.unreported,), evidence=evidence, failed_keys=marked)
 
 
 def _prepare(work: Work, request: Request, undo: ExitStack, drawn: list[str]) -> None:
@@ -65,6 +77,8 @@ def _prepare(work: Work, request: Request, undo: ExitStack, drawn: list[str]) ->
 def load_arguments(
     work: Work, request: Request, context: object, contacts: Contacts | None = None
 ) -> dict[str, Any]:
+    if isinstance(context, ActionContext):
+        context.io_handler = ready(work.outputs[0].io_handler)
     return {
         argument.name: context
         if argument.kind == "context"
@@ -121,16 +135,20 @@ def run_in_own_loop(coroutine: Coroutine[Any, Any, T]) -> T:
             loop.call_soon_threadsafe(task.cancel)  # It is still going only after an interrupt.
 
 
-def context_for(
-    work: Work, request: Request
-) -> AssetExecutionContext[Any] | TaskExecutionContext[Any]:
-    own = work.own
+def context_for(work: Work, request: Request) -> ExecutionContext[Any]:
+    own, share = work.own, request.share
+    name = share.base if share and not request.item else request.key
+    common: dict[str, Any] = {
+        "config": work.config,
+        "run_id": request.run_id,
+        "partition": share and share.context(work.outputs[0].partitions_def),
+    }
+    if work.action:
+        return ActionContext(name, work.action[0], own.metadata, **common)
     if work.role in ("task", "split"):
-        return TaskExecutionContext(
-            request.key, own.tags, config=work.config, run_id=request.run_id
-        )
+        return TaskExecutionContext(name, own.tags, **common)
     return AssetExecutionContext(
-        request.key,
+        name,
         own.tags,
         own.kinds,
         own.group,
@@ -138,6 +156,5 @@ def context_for(
         own.metadata,
         is_multi_asset=work.role == "multi",
         output_selection=[output.name for output in work.outputs],
-        config=work.config,
-        run_id=request.run_id,
+        **common,
     )

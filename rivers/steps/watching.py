@@ -89,8 +89,8 @@ def _audited(contacts: Contacts, event: str, arguments: tuple[Any, ...], frame: 
     path = os.fsdecode(subject) if isinstance(subject, str | bytes | os.PathLike) else None
     if event == "open" and path:
         contacts.file(path, _use(arguments[2]))
-    elif event in ("os.rename", "rivers.wrote"):
-        contacts.file(os.fsdecode(arguments[event == "os.rename"]), "write")
+    elif event == "os.rename":
+        contacts.file(os.fsdecode(arguments[1]), "write")
     elif event in ("os.listdir", "os.scandir") and not isinstance(subject, int):
         is_glob = any(
             module in _GLOBBERS and caller.f_code.co_name not in ("iterdir", "walk")
@@ -135,7 +135,7 @@ _EVENTS = {
     "glob.glob/2",
     "sqlite3.connect",
 }
-_EVENTS |= {"pathlib.Path.glob", "pathlib.Path.rglob", "rivers.wrote", *_NETWORK, *_PROGRAMS}
+_EVENTS |= {"pathlib.Path.glob", "pathlib.Path.rglob", *_NETWORK, *_PROGRAMS}
 
 
 @functools.cache

@@ -32,6 +32,29 @@ _NAME = _words("NAME", 1, "an asset's name, or its class's")
 _THINGS = _words("X", "+", "the name of a class, a list, a module or a CodeRepository")
 _CONFIG = _flag("--config", "for this command only", metavar="ASSET.FIELD=VALUE", action="append")
 
+_PARTITION = _flag("--partition", "a key, or several with commas", metavar="KEY")
+_RANGE = (
+    _flag("--from", "the first key", metavar="KEY", dest="first"),
+    _flag("--to", "the last key", metavar="KEY", dest="last"),
+)
+_YES = _flag("--yes", "confirm an action that deletes")
+_ENDING = (
+    _flag("--background", "return at once"),
+    _flag(
+        "--no-raise",
+        "give the result even if it failed",
+        action="store_false",
+        dest="raise_on_error",
+    ),
+)
+_RUNNING = (
+    _flag("--force", "run the selection even if it is up to date"),
+    _flag("--dry-run", "only say what would run"),
+    _CONFIG,
+    _flag("--executor", "parallel or in_process", metavar="E"),
+    _flag("--workers", "the number of worker processes", metavar="N"),
+    *_ENDING,
+)
 COMMANDS = {
     "workbench": Command(
         "Open the live graph, to inspect and run assets. Plain %rivers does this",
@@ -42,35 +65,49 @@ COMMANDS = {
         "Bring assets up to date, with whatever upstream needs it",
         (
             _SELECTION,
-            _flag("--force", "run the selection even if it is up to date"),
-            _flag("--dry-run", "only say what would run, and why"),
             _flag("--job", "run this job's assets", metavar="JOB"),
-            _CONFIG,
-            _flag("--executor", "parallel or in_process", metavar="E"),
-            _flag("--workers", "the number of worker processes", metavar="N"),
-            _flag("--background", "return at once, with a RunHandle"),
-            _flag(
-                "--no-raise",
-                "give the result even if it failed",
-                action="store_false",
-                dest="raise_on_error",
-            ),
+            _PARTITION,
+            *_RUNNING,
+            _YES,
         ),
         ("run", "run late_rate --force", "run group:reports --config model.depth=3"),
+    ),
+    "backfill": Command(
+        "Run the partitions that are missing, failed or stale",
+        (_SELECTION, *_RANGE, *_RUNNING),
+        ("backfill", "backfill flights+ --from 2013-01-01 --to 2013-01-31"),
+    ),
+    "action": Command(
+        "Run a verb of some assets, such as optimize or delete",
+        (
+            _words("VERB [SEL]", "+", "with no SEL, all that have it"),
+            _PARTITION,
+            *_RANGE,
+            _YES,
+            _CONFIG,
+            *_ENDING,
+        ),
+        ("action optimize", "action delete flights --partition 2013-01-01 --yes"),
     ),
     "graph": Command(
         "Draw the assets in their present states",
         (_SELECTION, _flag("--save", "also write a .svg or a .dot file", metavar="FILE")),
         ("graph", "graph +late_rate --save pipeline.svg"),
     ),
-    "status": Command("List what is fresh and what is not", (_SELECTION, _CONFIG), ("status",)),
-    "why": Command("Say what has changed since an asset ran", (_NAME,), ("why late_rate",)),
+    "status": Command(
+        "List what is fresh and what is not", (_SELECTION, _PARTITION, _CONFIG), ("status",)
+    ),
+    "why": Command(
+        "Say what has changed since an asset ran", (_NAME, _PARTITION), ("why late_rate",)
+    ),
     "show": Command(
-        "Preview a result, with its metadata and output", (_NAME, _CONFIG), ("show flights",)
+        "Preview a result, with its metadata and output",
+        (_NAME, _PARTITION, _CONFIG),
+        ("show flights",),
     ),
     "load": Command(
         "Give an asset's value",
-        (_NAME, _flag("--stale", "accept a value that is out of date"), _CONFIG),
+        (_NAME, _flag("--stale", "accept a value that is out of date"), _PARTITION, _CONFIG),
         ("load flights",),
     ),
     "logs": Command(
@@ -85,11 +122,13 @@ COMMANDS = {
     ),
     "debug": Command(
         "Run a step in the kernel, and open the debugger where it fails",
-        (_NAME, _flag("--inputs", "only give its inputs, as a dict"), _CONFIG),
+        (_NAME, _flag("--inputs", "only give its inputs, as a dict"), _PARTITION, _CONFIG),
         ("debug model", "debug model --inputs"),
     ),
     "cancel": Command("Stop the runs in the background", (), ("cancel",)),
-    "observe": Command("Observe external assets", (_SELECTION,), ("observe vendor_feed",)),
+    "observe": Command(
+        "Observe external assets", (_SELECTION, _PARTITION), ("observe vendor_feed",)
+    ),
     "register": Command("Add what is imported, or kept in lists", (_THINGS,), ("register TABLES",)),
     "unregister": Command(
         "Take definitions out of the pipeline", (_THINGS,), ("unregister Draft",)

@@ -53,7 +53,7 @@ class Hints:
         for key in self._digests.keys() & graph.steps.keys() & set(suspects):
             step = graph.steps[key]
             try:
-                fingerprint = fingerprinter.of(roots_of(graph, key, build_config(step, None)))
+                fingerprint = fingerprinter.of(roots_of(graph, step, build_config(step, None)))
             except RiversError:
                 continue
             self._index(key, fingerprint)

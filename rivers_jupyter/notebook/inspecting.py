@@ -1,20 +1,23 @@
 """The commands that look at the pipeline and its history, and run nothing."""
 
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from rivers import CodeRepository, RunRecord, Status, Storage
+from rivers.definitions.arguments import Reading
 from rivers.definitions.jobs import Config
 from rivers.events import FanOut, Printed
 from rivers.exceptions import ConfigurationError, ExecutionError, NodeNotFoundError
 from rivers.history.timings import last_durations
+from rivers.partitions.keys import WHOLE, KeyLike, name_at
 from rivers.planning.graph import Graph
 from rivers.planning.plan import outline
 from rivers.planning.selection import outputs_named
 from rivers.planning.step import Step
 from rivers.reasons import UpstreamPending
+from rivers.repository.asking import Wanted
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.registry import NotebookRepository
 from rivers_jupyter.notebook.running import selected
@@ -40,28 +43,45 @@ def marks_for(repo: CodeRepository, statuses: Mapping[str, Status]) -> dict[str,
     for name, status in statuses.items():
         seconds = durations.get(repo.graph.producer[name].key) if status.is_current else None
         words = age(status.as_of) if status.as_of else duration(seconds) if seconds else ""
+        if status.partitions:
+            count = sum(state == status.state for state in status.partitions.values())
+            words = f"{count:,} {status.state}"
         marks[name] = Mark(status.state, words or status.state, seconds)
     return marks
 
 
-def last_showing(repo: CodeRepository, statuses: Mapping[str, Status]) -> StepView | None:
+def telling_key(status: Status) -> str:
+    """Of a partitioned asset, the first key that failed, or else the last that has run."""
+    states = status.partitions or {}
+    failed = (key for key in states if states[key] == "failed")
+    made = (key for key in reversed(list(states)) if states[key] != "missing")
+    return next(chain(failed, made, reversed(list(states))), WHOLE)
+
+
+def last_showing(
+    repo: CodeRepository, statuses: Mapping[str, Status], key: str | None = None
+) -> StepView | None:
     """What a step gave for these outputs, and what it said, or else how it last failed."""
     (name, status), storage = next(iter(statuses.items())), repo.storage
-    step = repo.graph.producer[name]
+    step, key = repo.graph.producer[name], key or telling_key(status)
+    instance, state = name_at(step.key, key), (status.partitions or {}).get(key, status.state)
     run_id = status.run_id or storage.store.last_run_of(
-        step.key, name if status.state != "failed" else None
+        instance, name_at(name, key) if state != "failed" else None
     )
     if run_id is None:
         return None
-    view = StepView(step.key, outline(repo.graph, {step.key: step})[0])
-    for event in storage.replay(run_id, step.key):
+    view = StepView(instance, outline(repo.graph, {step.key: step})[0])
+    for event in storage.replay(run_id, instance):
         if not isinstance(event, FanOut):
             view.apply(event)
     view.results = {name: result for name, result in view.results.items() if name in statuses}
+    view.own_state = "done" if view.results and view.own_state == "queued" else view.own_state
     return view
 
 
 def past_run(storage: Storage, record: RunRecord) -> RunView:
+    kind, _, backfill = record.launched_by.partition(":")
+    record = (kind == "backfill" and storage.get_run(backfill)) or record
     view = RunView(storage.replay, storage.replay(record.run_id))
     if view.status != record.status:
         view.cut_short(record.status)
@@ -72,20 +92,22 @@ class Inspecting:
     _screen: Screen
     pipeline: Pipeline
 
-    def status(self, *selection: object, config: Config | None = None) -> Statuses:
+    def status(
+        self, *selection: object, partition: Wanted | None = None, config: Config | None = None
+    ) -> Statuses:
         """The state of each asset, with the reasons for it."""
         repo = self.pipeline.current()
         names = selected(repo.graph, selection)
-        check = self.pipeline.check(repo, names, config)
+        check = self.pipeline.check(repo, names, config, partition)
         statuses = Statuses((name, check.status(name)) for name in names)
         self._screen.show(reports.status_report(statuses), statuses)
         return statuses
 
-    def why(self, name: object) -> None:
+    def why(self, name: object, *, partition: Wanted | None = None) -> None:
         """What has changed since the asset last ran, in it or upstream of it."""
         repo = self.pipeline.current()
         names = outputs_named(repo.graph, name)
-        check = self.pipeline.check(repo, names)
+        check = self.pipeline.check(repo, names, None, partition)
         for output in names:
             self._screen.show(reports.why_report(output, check.status(output)))
         # "Its input has to run first" only moves the question, so the first causes follow.
@@ -120,37 +142,55 @@ class Inspecting:
                 raise ConfigurationError(f"Cannot write {save}: {error.strerror}.") from None
         self._screen.show(reports.overview_report(infos, statuses, marks))
 
-    def show(self, name: object, *, config: Config | None = None) -> None:
+    def show(
+        self, name: object, *, partition: Wanted | None = None, config: Config | None = None
+    ) -> None:
         """The preview, metadata and output of an asset's result. The value is not loaded."""
         repo = self.pipeline.current()
         names = outputs_named(repo.graph, name)
-        check = self.pipeline.check(repo, names, config)
+        check = self.pipeline.check(repo, names, config, partition)
         for output in names:
             status = check.status(output)
             step = last_showing(repo, {output: status})
             self._screen.show(reports.show_report(output, status, step))
 
-    def load(self, name: object, *, stale: bool = False, config: Config | None = None) -> Any:
+    def load(
+        self,
+        name: object,
+        *,
+        stale: bool = False,
+        partition: KeyLike | None = None,
+        config: Config | None = None,
+    ) -> Any:
         """The value. An old one is refused, unless `stale` is set."""
         repo = self.pipeline.current()
         output = repo.output_named(name)
-        value = self._load(repo, output, stale, config)
+        value = self._load(repo, output, stale, partition, config)
         self.pipeline.registry.scanner.note_load(output, value)
         return value
 
     def _load(
-        self, repo: NotebookRepository, output: str, stale: bool, config: Config | None
+        self,
+        repo: NotebookRepository,
+        output: str,
+        stale: bool,
+        partition: KeyLike | None,
+        config: Config | None,
     ) -> Any:
-        check = self.pipeline.check(repo, [output], config)
+        check = self.pipeline.check(repo, [output], config, partition)
         status = check.status(output)
         if status.as_of:
             self._screen.show(reports.quiet_line(f"rivers · {output} is as of {age(status.as_of)}"))
         if status.is_current:
-            return repo.load_stored(output, check.survey.ledger.stored.get(output))
+            keys = list(status.partitions or [WHOLE])
+            reading = Reading(keys, len(keys) > 1 or bool(status.partitions and not partition))
+            return repo.load_stored(output, reading, check.survey.ledger.stored)
         if stale or repo.graph.producer[output].role == "external":
-            return repo.load_node(output)
+            return repo.load_node(output, partition_key=partition)
         why = "; ".join(map(str, status.reasons[:3]))
-        has_earlier = repo.storage.store.latest([output])
+        has_earlier = repo.storage.store.latest([output]) or repo.storage.store.recorded_keys(
+            output
+        )
         raise ExecutionError(
             f"{output} {'failed' if status.state == 'failed' else 'is ' + status.state}: {why}.\n"
             f"Update it with `%rivers run {output}`"
@@ -162,13 +202,9 @@ class Inspecting:
         repo = self.pipeline.current()
         storage, graph = repo.storage, repo.graph
         if name is None:
-            runs, wanted = [run.run_id for run in storage.get_runs(1)], ""
+            runs, wanted = [run.run_id for run in storage.get_runs(1, whole_backfills=True)], ""
         else:
-            is_instance = (
-                isinstance(name, str)
-                and name.endswith("]")
-                and name.partition("[")[0] in graph.steps
-            )
+            is_instance = isinstance(name, str) and name not in graph.steps and graph.step_of(name)
             wanted = str(name) if is_instance else graph.producer[outputs_named(graph, name)[0]].key
             inner = (key for key, step in graph.steps.items() if step.parent == wanted)
             runs = list({*filter(None, map(storage.store.last_run_of, (wanted, *inner)))})
@@ -177,11 +213,7 @@ class Inspecting:
             for run_id in runs
             for event in storage.replay(run_id)
             if isinstance(event, Printed)
-            and (
-                not wanted
-                or event.step == wanted
-                or event.step.startswith((f"{wanted}/", f"{wanted}["))
-            )
+            and (not wanted or event.step == wanted or graph.is_part_of(event.step, wanted))
         ]
         heading = None
         for event in sorted(prints, key=lambda event: event.step):
@@ -195,7 +227,9 @@ class Inspecting:
         """Recent runs or, given the start of an id, that run as it was."""
         storage = self.pipeline.storage
         if run_id is None:
-            self._screen.show(reports.runs_report(storage.get_runs(_RUNS_LISTED)))
+            self._screen.show(
+                reports.runs_report(storage.get_runs(_RUNS_LISTED, whole_backfills=True))
+            )
             return
         matches = storage.store.run_ids_from(run_id)
         record = storage.get_run(run_id) or (

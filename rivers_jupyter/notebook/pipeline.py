@@ -13,6 +13,8 @@ from rivers.exceptions import AssetDefinitionError, RiversError, TaskDefinitionE
 from rivers.executors.pool import POOL, cpu_count
 from rivers.pickling.bytecode import names_in
 from rivers.pickling.origins import Origin, module_origin
+from rivers.planning.expansion import Keyring
+from rivers.repository.asking import Wanted, asked_of_assets
 from rivers.repository.collector import collector_paused
 from rivers.repository.resources import Resources
 from rivers.repository.status import Check
@@ -64,12 +66,19 @@ class Pipeline:
         return self._repo
 
     def check(
-        self, repo: NotebookRepository, names: Sequence[str], config: Config | None = None
+        self,
+        repo: NotebookRepository,
+        names: Sequence[str],
+        config: Config | None = None,
+        partition: Wanted | None = None,
     ) -> Check:
-        check = Check(repo.graph, repo.storage.store, names, config)
+        asked = None
+        if partition is not None:
+            keyring = Keyring(repo.graph, repo.storage.store.dynamic_keys)
+            asked = asked_of_assets(names, partition, keyring, needs_key=False)
+        check = Check(repo.graph, repo.storage.store, names, config, asked=asked)
         if not config:
-            known = check.judge.fingerprints
-            self.hints.learn({key: known[key] for key in check.survey.settled & known.keys()})
+            self.hints.learn(check.current_fingerprints())
         return check
 
     def after_cell(self, source: str, *, succeeded: bool) -> None:
@@ -121,7 +130,7 @@ class Pipeline:
         settings, repos = self.settings, contents.repositories
         merged: dict[str, Any] = {
             keyword: {name: item for repo in repos for name, item in getattr(repo, keyword).items()}
-            for keyword in ("resources", "retries", "pool_limits")
+            for keyword in ("resources", "partition_defs", "retries", "pool_limits")
         }
         with suppress(RiversError):  # A command says so. Any other cell is none the worse.
             merged["resources"] |= settings.resource_objects(self._namespace)

@@ -41,7 +41,7 @@ class NotebookRepository(CodeRepository):
         super().__init__(contents.assets, contents.tasks, list(jobs.values()), **settings)
 
     def _make_graph(self, definitions: list[Definition]) -> Graph:
-        return Graph(definitions, self.resources, self.retries, self._broken)
+        return Graph(definitions, self.resources, self.retries, self.partition_defs, self._broken)
 
     def _check(self) -> None:
         pass

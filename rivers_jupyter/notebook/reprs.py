@@ -1,19 +1,20 @@
 """How rivers' own objects look when a cell ends with one."""
 
-from rivers import CodeRepository, Job, RunHandle, RunResult
+from rivers import BackfillResult, CodeRepository, Job, RunHandle, RunResult
 from rivers.definitions.record import name_of
 from rivers.planning.plan import outline
 from rivers_jupyter.notebook.running import Inputs
 from rivers_jupyter.render import graph, markup
 from rivers_jupyter.render.diagram import Mark, diagram_of
 from rivers_jupyter.render.reports import Report, Statuses, quiet_line, status_report
-from rivers_jupyter.render.words import some
+from rivers_jupyter.render.words import count_of, some
 from rivers_jupyter.widgets.screen import Screen
 
 
 def teach_reprs(screen: Screen) -> None:
     screen.teach(RunResult, _result)
     screen.teach(RunHandle, lambda handle: quiet_line(f"run {handle.run_id[:8]} · {handle.status}"))
+    screen.teach(BackfillResult, _backfill)
     screen.teach(Statuses, status_report)
     screen.teach(
         Inputs, lambda inputs: Report(repr(inputs), markup.page(markup.preformatted(repr(inputs))))
@@ -39,6 +40,18 @@ def _result(result: RunResult) -> Report:
     )
     return Report(
         repr(result), markup.card(markup.head(state, title, f"run {result.run_id[:8]}"), *rows)
+    )
+
+
+def _backfill(result: BackfillResult) -> Report:
+    keys = [str(key) for key in result.partition_keys]
+    counts = {"completed": result.completed, "failed": result.failed, "canceled": result.canceled}
+    ending = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    what = count_of(len(keys), "partition") + (f": {some(keys, 4)}" if keys else "")
+    return quiet_line(
+        f"rivers · would backfill {what}"
+        if result.is_dry_run
+        else f"rivers · backfill {result.backfill_id[:8]} of {what} · {ending or result.status}"
     )
 
 

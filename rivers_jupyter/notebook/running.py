@@ -8,16 +8,17 @@ from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from rivers import Executor, RunHandle, RunResult
+from rivers import BackfillResult, Executor, Outcome, PartitionKeyRange, RunHandle, RunResult
 from rivers.definitions.executors import InProcess
 from rivers.definitions.jobs import Config
 from rivers.exceptions import ConfigurationError, ExecutionError
 from rivers.pickling.origins import is_installed
+from rivers.planning.action_plan import actions_of
 from rivers.planning.graph import Graph
-from rivers.planning.plan import make_plan
 from rivers.planning.selection import outputs_named, select
 from rivers.reasons import Reason
 from rivers.repository import handle
+from rivers.repository.asking import Wanted
 from rivers.repository.jobs import job_order
 from rivers.repository.launcher import Order
 from rivers.repository.rehearsal import Rehearsal
@@ -27,10 +28,13 @@ from rivers_jupyter.notebook.registry import NotebookRepository
 from rivers_jupyter.notebook.settings import read_executor, read_workers, with_workers
 from rivers_jupyter.render.reports import Statuses, quiet_line, status_report
 from rivers_jupyter.render.text import failure_report
+from rivers_jupyter.render.words import some
 from rivers_jupyter.widgets.live_run import LiveRun
 from rivers_jupyter.widgets.screen import Screen
 
-_MOST_UNFOLDED = 6
+_MOST_UNFOLDED, _MOST_TARGETS_NAMED = 6, 50
+ALL_AT_ONCE = 64
+"""As a backfill's width, it leaves the workers and the pools as the only limits."""
 
 
 class Inputs(dict[str, Any]):
@@ -45,6 +49,20 @@ def selected(graph: Graph, selection: Sequence[object]) -> list[str]:
     return select(graph, terms) if selection else graph.public
 
 
+def _executor(usual: Executor, named: Executor | str | None, workers: int | str | None) -> Executor:
+    chosen = read_executor(named) if named else usual
+    if workers and isinstance(chosen, InProcess):
+        raise ConfigurationError("In process there are no workers. Add --executor parallel.")
+    return with_workers(chosen, read_workers(workers))
+
+
+def _extent(keys: Collection[str]) -> str:
+    listed = list(keys)
+    if len(listed) < 2:
+        return (listed[0] or "all of it") if listed else "no partitions"
+    return f"{len(listed):,} partitions, {listed[0]} to {listed[-1]}"
+
+
 class Running:
     _shell: InteractiveShell
     _screen: Screen
@@ -56,11 +74,13 @@ class Running:
         force: bool = False,
         dry_run: bool = False,
         job: str | None = None,
+        partition: Wanted | None = None,
         config: Config | None = None,
         executor: Executor | str | None = None,
         workers: int | str | None = None,
         background: bool = False,
         raise_on_error: bool = True,
+        yes: bool = False,
     ) -> Any:
         """Brings the selection up to date, with whatever upstream needs it.
 
@@ -71,37 +91,114 @@ class Running:
             raise ConfigurationError("A job has its own selection. Give --job or names, not both.")
         if not repo.graph.steps:
             raise ExecutionError("There are no assets yet. Define a class that inherits rs.Asset.")
+        named = selected(repo.graph, selection) if selection else None
         order = (
-            job_order(repo.graph, repo.get_job(job))
-            if job
-            else Order(selected(repo.graph, selection), include_upstream=True)
+            job_order(repo.graph, repo.get_job(job)) if job else Order(named, include_upstream=True)
         )
-        chosen = read_executor(executor) if executor else order.executor or repo.default_executor
-        if workers and isinstance(chosen, InProcess):
-            raise ConfigurationError("In process there are no workers. Add --executor parallel.")
+        if order.action:
+            self._confirm(repo, replace(order, partitions=partition), yes=yes, dry_run=dry_run)
         order = replace(
             order,
+            only_stale=not order.action,
+            force=force,
+            stop_on_failure=False,
+            config=config,
+            executor=_executor(order.executor or repo.default_executor, executor, workers),
+            is_background=background,
+            partitions=partition,
+        )
+        if dry_run:
+            return self._dry_run(repo, order)
+        steps = {repo.graph.producer[name].key for name in order.named or ()}
+        focus = steps if selection and len(steps) <= _MOST_UNFOLDED else ()
+        return self._carry_out(repo, order, focus, raise_on_error=raise_on_error)
+
+    def backfill(
+        self,
+        *selection: object,
+        first: str | None = None,
+        last: str | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+        config: Config | None = None,
+        executor: Executor | str | None = None,
+        workers: int | str | None = None,
+        background: bool = False,
+        raise_on_error: bool = True,
+    ) -> BackfillResult:
+        """Runs the partitions in a range that are missing, failed or stale."""
+        repo = self.pipeline.current()
+        order = Order(
+            selected(repo.graph, selection) if selection else None,
+            include_upstream=True,
             only_stale=True,
             force=force,
             stop_on_failure=False,
             config=config,
-            executor=with_workers(chosen, read_workers(workers)),
+            executor=_executor(repo.default_executor, executor, workers),
             is_background=background,
+            partitions=PartitionKeyRange.single(first, last) if first or last else None,
+            backfill_width=ALL_AT_ONCE,
         )
         if dry_run:
-            return self._dry_run(repo, order)
-        named = {repo.graph.producer[name].key for name in order.named or ()}
-        focus = named if selection and len(named) <= _MOST_UNFOLDED else ()
-        return self._carry_out(repo, order, focus, raise_on_error=raise_on_error)
+            result = repo.carry_out_backfill(order, dry_run=True)
+        else:
+            ran = self._carry_out(repo, order, (), raise_on_error=raise_on_error)
+            result = BackfillResult.of(repo.get_backfill(ran.run_id))
+            self._screen.mark_shown(result)
+        return result
 
-    def start(self, *selection: object, force: bool = False) -> None:
+    def action(
+        self,
+        verb: str,
+        *selection: object,
+        partition: Wanted | None = None,
+        first: str | None = None,
+        last: str | None = None,
+        yes: bool = False,
+        config: Config | None = None,
+        background: bool = False,
+        raise_on_error: bool = True,
+    ) -> Any:
+        """Runs a verb of the selected assets, or of all that have it."""
+        repo, named = self.pipeline.current(), None
+        if selection:
+            # A pattern stands for those of its matches that have the verb.
+            named = selected(repo.graph, selection)
+            having = [n for n in named if verb in actions_of(repo.graph, n) or n in selection]
+            named = having or named
+        if partition and (first or last):
+            raise ConfigurationError("Give --partition, or --from and --to, not both.")
+        order = Order(
+            named, stop_on_failure=False, config=config, is_background=background, action=verb
+        )
+        order = replace(order, partitions=partition)
+        if first or last:
+            wanted = PartitionKeyRange.single(first, last)
+            order = replace(order, partitions=wanted, backfill_width=ALL_AT_ONCE)
+        self._confirm(repo, order, yes=yes)
+        return self._carry_out(repo, order, (), raise_on_error=raise_on_error)
+
+    def _confirm(
+        self, repo: NotebookRepository, order: Order, *, yes: bool, dry_run: bool = False
+    ) -> None:
+        _, asked = repo.launcher.plan(*repo.launcher.narrowed(order))
+        verb = str(order.action)
+        targets = some(
+            (f"{name} ({_extent(keys)})" for name, keys in asked.items()), _MOST_TARGETS_NAMED
+        )
+        if dry_run:
+            raise ConfigurationError(f"An action has no dry run. {verb} would act on {targets}.")
+        outcomes = {actions_of(repo.graph, name)[verb].outcome for name in asked}
+        if Outcome.Unmaterialize in outcomes and not yes:
+            raise ConfigurationError(f"{verb} would remove {targets}. Add --yes to go ahead.")
+
+    def start(self, order: Order) -> None:
         """Runs in the background, with no output under any cell."""
-        repo = self.pipeline.current()
-        order = Order(selected(repo.graph, selection), include_upstream=True, force=force)
-        order = replace(order, only_stale=True, stop_on_failure=False, is_background=True)
-        self._carry_out(repo, order, (), raise_on_error=False, in_cell=False)
+        order = replace(order, stop_on_failure=False, is_background=True)
+        self._carry_out(self.pipeline.current(), order, (), raise_on_error=False, in_cell=False)
 
-    def observe(self, *selection: object) -> Any:
+    def observe(self, *selection: object, partition: Wanted | None = None) -> Any:
         """Observes the selected external assets, or all of them."""
         repo = self.pipeline.current()
         names = selected(repo.graph, selection)
@@ -111,7 +208,10 @@ class Running:
                 "Nothing there can be observed. Give an rs.ExternalAsset an observe()."
             )
         return self._carry_out(
-            repo, Order(observable, stop_on_failure=False), (), raise_on_error=True
+            repo,
+            Order(observable, stop_on_failure=False, partitions=partition),
+            (),
+            raise_on_error=True,
         )
 
     def _carry_out(
@@ -124,7 +224,7 @@ class Running:
         in_cell: bool = True,
     ) -> RunResult | RunHandle:
         run, live = repo.prepare(order), LiveRun(self._screen, repo.storage, focus, in_cell=in_cell)
-        if not order.config:
+        if not (order.config or order.action):
             self.pipeline.hints.learn(run.reuse.judge.fingerprints)
         if order.is_background:
             self._screen.mark_shown(run.id)
@@ -136,12 +236,16 @@ class Running:
         return result
 
     def _dry_run(self, repo: NotebookRepository, order: Order) -> Any:
-        graph, outputs = repo.graph, order.outputs(repo.graph)
-        make_plan(graph, outputs, order.config)  # It refuses whatever the run would.
-        check = Check(graph, repo.storage.store, outputs, order.config, order.wish(graph))
-        statuses = Statuses()
+        graph, (order, keyring) = repo.graph, repo.launcher.narrowed(order)
+        _, asked = repo.launcher.plan(order, keyring)  # It refuses whatever the run would.
+        outputs, wish = order.outputs(graph), order.wish(graph, asked)
+        keys = asked if order.partitions else None
+        check, statuses = (
+            Check(graph, repo.storage.store, outputs, order.config, wish, keys),
+            Statuses(),
+        )
         for name, step in graph.producer.items():
-            if name in outputs and not step.parent and step.key not in check.survey.settled:
+            if name in outputs and not step.parent and check.would_run(name):
                 status = check.status(name)
                 why = "it is forced" if order.force else "it is observed first"
                 statuses[name] = replace(status, reasons=status.reasons or (Reason(why),))
@@ -162,11 +266,18 @@ class Running:
         self._screen.show(quiet_line(f"rivers · {news}"))
 
     def debug(
-        self, name: str, *, inputs: bool = False, config: Config | None = None
+        self,
+        name: str,
+        *,
+        inputs: bool = False,
+        partition: str | None = None,
+        config: Config | None = None,
     ) -> dict[str, Any]:
         """Runs a step here on its stored inputs, and opens the debugger where it fails."""
         repo = self.pipeline.current()
-        rehearsal = Rehearsal(repo.graph, repo.storage.store, name, config, repo.held.lease)
+        rehearsal = Rehearsal(
+            repo.graph, repo.storage.store, name, config, repo.held.lease, partition
+        )
         if inputs:
             return rehearsal.inputs
         try:

@@ -24,6 +24,8 @@ class Control(NamedTuple):
     verb: str
     title: str
     confirm: str = ""
+    target: str = ""
+    """If it is not just the node."""
 
 
 @dataclass
@@ -53,12 +55,14 @@ class Dossier:
 
 def inspector_html(dossier: Dossier, mark: Mark, marks: Marks) -> str:
     step = dossier.step
-    facts = dict.fromkeys([mark.state, mark.words])
+    facts = dict.fromkeys([mark.words] if mark.state in mark.words else [mark.state, mark.words])
+    if step and step.key != step.info["key"]:
+        facts[f"showing {step.key.removeprefix(step.info['key'])[1:]}"] = None
     if step and step.ended:
         facts[f"ran {moment(step.ended)}" + f" on {step.place}" * ("worker" in step.place)] = None
     buttons = "".join(
-        button(label, verb, dossier.id, title=title, confirm=confirm)
-        for label, verb, title, confirm in dossier.controls
+        button(label, verb, target or dossier.id, title=title, confirm=confirm)
+        for label, verb, title, confirm, target in dossier.controls
     )
     head = (
         f'<div class="rv-head">{markup.glyph(mark.state)}<span class="rv-title">'

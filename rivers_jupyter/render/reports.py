@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from rivers.events import StepInfo
 from rivers.history.records import RunRecord
-from rivers.reasons import CodeChanged, Status
+from rivers.reasons import WORST_FIRST, CodeChanged, InPartitions, Status
+from rivers.spelling import clipped
 from rivers_jupyter.render import markup
 from rivers_jupyter.render.diagram import Marks, diagram_of
 from rivers_jupyter.render.graph import picture
+from rivers_jupyter.render.grid import grid_html
 from rivers_jupyter.render.markup import escape, prose
 from rivers_jupyter.render.run import step_row
 from rivers_jupyter.render.text import step_text
 from rivers_jupyter.render.words import GLYPHS, RUN_STATES, age, duration, moment, some
 from rivers_jupyter.views.run import StepView
 
-_WORST_FIRST = ("failed", "stale", "missing", "snapshot", "fresh")
 _MOST_ROWS = 200
 
 
@@ -52,14 +53,18 @@ def state_words(status: Status) -> str:
 def tally(statuses: Mapping[str, Status]) -> tuple[str, str]:
     """The worst state, and a line that counts each."""
     counts = Counter(status.state for status in statuses.values())
-    present = [state for state in _WORST_FIRST if state in counts]
-    line = " · ".join(f"{counts[state]:,} {state}" for state in present)  # type: ignore[index]
+    present = [state for state in WORST_FIRST if state in counts]
+    line = " · ".join(f"{counts[state]:,} {state}" for state in present)
     return (present[0], line) if present else ("missing", "no assets")
+
+
+def statuses_grid(statuses: Mapping[str, Status]) -> str:
+    return grid_html({name: own.partitions for name, own in statuses.items() if own.partitions})
 
 
 def status_report(statuses: Mapping[str, Status], title: str = "") -> Report:
     worst, counted = tally(statuses)
-    kept = set(sorted(statuses, key=lambda n: _WORST_FIRST.index(statuses[n].state))[:_MOST_ROWS])
+    kept = set(sorted(statuses, key=lambda n: WORST_FIRST.index(statuses[n].state))[:_MOST_ROWS])
     lines, rows = [], []
     width = max(map(len, kept), default=0)
     for name, status in statuses.items():
@@ -71,7 +76,10 @@ def status_report(statuses: Mapping[str, Status], title: str = "") -> Report:
             rows.append(markup.row(status.state, name, prose(why), state_words(status)))
     aside = f"the {_MOST_ROWS} least fresh are listed" if len(statuses) > _MOST_ROWS else ""
     text = "\n".join([*lines, title or counted])
-    return Report(text, markup.card(markup.head(worst, title or counted, aside), *rows))
+    return Report(
+        text,
+        markup.card(markup.head(worst, title or counted, aside), *rows, statuses_grid(statuses)),
+    )
 
 
 def overview_report(
@@ -92,11 +100,14 @@ def overview_report(
         step_row(step, is_open=False, mark=marks[next(iter(step.results), step.info["outputs"][0])])
         for step in results
     )
-    html = markup.card(markup.head(worst, counted), picture(diagram_of(steps), marks), *rows)
+    html = markup.card(
+        markup.head(worst, counted), picture(diagram_of(steps), marks), statuses_grid(outer), *rows
+    )
     return Report("\n".join([*lines, counted]), html)
 
 
 def _diff_lines(reason: object) -> list[str]:
+    reason = reason.reason if isinstance(reason, InPartitions) else reason
     return reason.diff.splitlines() if isinstance(reason, CodeChanged) else []
 
 
@@ -133,15 +144,21 @@ def show_report(name: str, status: Status, step: StepView | None) -> Report:
     return Report(text, markup.card(html, step_row(step, is_open=True) if step else ""))
 
 
+def run_subject(run: RunRecord, most: int = 6) -> str:
+    what = f"job {run.job_name}" if run.job_name else some(run.node_names, most)
+    key = run.partition_key and clipped(f"for {run.partition_key}", 60)
+    cause = run.launched_by != "manual" and f"({run.launched_by.replace(':', ' ', 1).strip()})"
+    return " ".join(filter(None, [run.action, what, key, cause]))  # type: ignore[list-item]
+
+
 def runs_report(runs: Sequence[RunRecord]) -> Report:
     lines, rows = [], []
     for run in runs:
-        state, what = (
-            RUN_STATES[run.status],
-            f"job {run.job_name}" if run.job_name else some(run.node_names),
-        )
+        state, what = RUN_STATES[run.status], run_subject(run)
         when = moment(run.start_time)
-        took = duration((run.end_time - run.start_time) / 1e9) if run.end_time else "running"
+        took = (
+            duration((run.end_time - run.start_time) / 1e9) if run.end_time else run.status.lower()
+        )
         aside = f"{when} · {took}"
         lines.append(f"{GLYPHS[state]} {run.run_id[:8]}  {run.status:8}  {aside}  {what}")
         rows.append(markup.row(state, run.run_id[:8], escape(what), aside))

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from rivers.events import AssetEvent, Observation
+from rivers.partitions.keys import WHOLE, name_at
 from rivers_jupyter.render import graph, markup
 from rivers_jupyter.render.diagram import Mark, diagram_of
+from rivers_jupyter.render.grid import grid_html
 from rivers_jupyter.render.markup import escape, faint, preformatted
 from rivers_jupyter.render.timeline import timeline
 from rivers_jupyter.render.values import GIST_LENGTH, output_html, result_html
@@ -33,9 +35,22 @@ def marks_of(run: RunView) -> dict[str, Mark]:
     return marks
 
 
+def partition_states(run: RunView) -> dict[str, dict[str, str]]:
+    partitioned = (step for step in run.steps.values() if step.kept is not None and step.instances)
+    return {
+        step.key: dict(step.partition_states()) for step in partitioned if not step.info["parent"]
+    }
+
+
 def headline(run: RunView) -> tuple[str, str, float]:
     """The run's state, a line about it, and the share of it that is done."""
-    share = sum(step.state in ENDED for step in run.steps.values()) / max(len(run.steps), 1)
+    ended = sum(
+        sum(step.tally[state] for state in ENDED) / len(step.instances)
+        if step.instances
+        else step.state in ENDED
+        for step in run.steps.values()
+    )
+    share = ended / max(len(run.steps), 1)
     left = seconds_left(run) if run.status == "Running" else None
     if not left:
         return RUN_STATES[run.status], summary(run), share
@@ -46,6 +61,7 @@ def headline(run: RunView) -> tuple[str, str, float]:
 def header(run: RunView) -> str:
     state, title, share = headline(run)
     job = f"job {run.start.job} · " if run.start and run.start.job else ""
+    job += f"{run.start.action} · " if run.start and run.start.action else ""
     aside = f"{job}run {run.start.run_id[:8]}" if run.start else ""
     return markup.head(state, title, aside) + markup.bar(state, share)
 
@@ -92,7 +108,8 @@ def rows(run: RunView, focus: Collection[str] = ()) -> list[str]:
     shown = list(listed(run, focus))
     # When a run is over, the steps with nothing to say go behind one line.
     is_tidied = run.status != "Running" and len(shown) > _MOST_UNTIDIED
-    drawn: list[str] = []
+    by_key = {name: states for name, states in partition_states(run).items() if len(states) > 1}
+    drawn = [grid_html(by_key)] if by_key else []
     quiet: list[str] = []
     for step in shown:
         is_quiet = is_tidied and not _interest(step) and step.key not in focus
@@ -104,8 +121,8 @@ def rows(run: RunView, focus: Collection[str] = ()) -> list[str]:
         (quiet or drawn).append(f'<div class="rv-row rv-line" data-step="">{more}</div>')
     if quiet:
         drawn.append(markup.drawer(others, "".join(quiet)))
-    if lanes := timeline(run):
-        drawn.append(markup.drawer("Timeline", lanes))
+    if len(run.spans) > 1:
+        drawn.append(markup.drawer("Timeline", timeline(run)))
     return drawn
 
 
@@ -114,6 +131,11 @@ def gist(step: StepView) -> str:
         return step.failure["error"].partition("\n")[0]
     if step.state in ("waiting", "skipped"):
         return f"waiting for {step.holdup}" if step.state == "waiting" else f"{step.holdup} failed"
+    if step.kept is not None:
+        due = sum(len(instance.keys) for instance in step.instances)
+        return count_of(due or step.kept, "partition") + f", and {step.kept:,} up to date" * bool(
+            due and step.kept
+        )
     if step.instances or (step.info["kind"] == "split" and step.fan_out is None):
         return f"{len(step.instances):,} items" if step.own_state in ENDED else ""
     if step.info["kind"] == "multi":
@@ -133,8 +155,9 @@ def _result_gist(result: AssetEvent) -> str:
 
 def results_html(step: StepView) -> str:
     return "".join(
-        f"<div><b>{escape(name)}</b> {escape(_result_gist(result))}</div>"
-        * (step.info["kind"] == "multi")
+        f"<div><b>{escape(name_at(name, result.partition or WHOLE))}</b> "
+        f"{escape(_result_gist(result))}</div>"
+        * (step.info["kind"] == "multi" or step.kept is not None)
         + result_html(result)
         for name, result in step.results.items()
     )

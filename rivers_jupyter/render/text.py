@@ -27,11 +27,11 @@ def run_text(run: RunView) -> str:
 
 def failure_report(run: RunView) -> str:
     """The asset, the cell, the user's own line and the cause."""
-    steps = [part for step in run.steps.values() for part in (step, *step.instances)]
+    steps = [step for step in run.every_step() if step.kept is None]
     failed = [step for step in steps if step.failure]
     # A graph asset only repeats the failure of its inner step.
     explained = {step.info["parent"] for step in failed}
-    failed = [step for step in failed if step.key not in explained]
+    failed = [step for step in failed if step.info["key"] not in explained]
     lines = []
     for step in failed[:_MOST_FAILURES]:
         assert step.failure is not None
@@ -41,6 +41,7 @@ def failure_report(run: RunView) -> str:
         lines.append(f"and {len(failed) - _MOST_FAILURES:,} more failed")
     if skipped := sum(step.state == "skipped" for step in steps):
         lines.append(f"{skipped:,} step{'s' * (skipped > 1)} downstream did not run.")
-    if failed and failed[0].failure and failed[0].failure["frames"]:
+    is_action = run.start and run.start.action
+    if failed and failed[0].failure and failed[0].failure["frames"] and not is_action:
         lines.append(f"Step through it with: %rivers debug {shlex.quote(failed[0].key)}")
     return "\n".join(lines)

@@ -18,7 +18,13 @@ GLYPHS = {
     "stale": "△",
     "failed": "✕",
 }
-RUN_STATES = {"Running": "running", "Success": "done", "Failure": "failed", "Canceled": "canceled"}
+RUN_STATES = {
+    "Queued": "queued",
+    "Running": "running",
+    "Success": "done",
+    "Failure": "failed",
+    "Canceled": "canceled",
+}
 _COUNTED = {"failed": "failed", "done": "ran", "cached": "up to date", "running": "running"}
 _COUNTED |= {state: state for state in ("retrying", "waiting", "queued", "skipped", "canceled")}
 
@@ -59,7 +65,11 @@ def some(names: Iterable[str], most: int = 6) -> str:
 
 
 def summary(run: RunView) -> str:
-    counts = Counter(step.state for step in run.steps.values())
+    counts = Counter(step.state for step in run.steps.values() if step.kept is None)
+    for step in run.steps.values():
+        if step.kept is not None:
+            counts.update(state for _, state in step.partition_states())
+            counts["cached"] += step.kept
     parts = [f"{counts[state]:,} {word}" for state, word in _COUNTED.items() if counts[state]]
     return " · ".join([*(parts or ["nothing to run"]), duration(run.seconds)])
 
@@ -79,7 +89,7 @@ def progress(step: StepView) -> str:
 def kind_of(info: StepInfo) -> str:
     if info["kind"] == "multi":
         return count_of(len(info["outputs"]), "output")
-    kind = {"single": "", "split": "fan-out"}.get(info["kind"], info["kind"])
+    kind = {"single": "", "action": "", "split": "fan-out"}.get(info["kind"], info["kind"])
     return ", ".join(info["kinds"]) or kind or "asset"
 
 

@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rivers import events
 from rivers.events import AssetEvent, Event, Failure, RunStatus, StepInfo
+from rivers.partitions.keys import name_at
 from rivers_jupyter.views.output import Output
 
 Replay = Callable[[str, str], list[Event]]
@@ -19,6 +20,7 @@ _ENDINGS = {
     events.StepSkipped: "skipped",
     events.StepCanceled: "canceled",
 }
+_WORST_ENDING_FIRST = "failed", "canceled", "skipped", "done", "cached"
 ENDED = frozenset(_ENDINGS.values())
 
 
@@ -44,6 +46,12 @@ class StepView:
     tally: Counter[str] = field(default_factory=Counter)
     """The states of its instances."""
     fan_out: "StepView | None" = None
+    """The step that it is an instance of."""
+    keys: Sequence[str] = ()
+    """For an instance of a partitioned step."""
+    made: set[str | None] = field(default_factory=set)
+    kept: int | None = None
+    """For a partitioned step: how many of its partitions were up to date, and left out."""
 
     @property
     def state(self) -> str:
@@ -53,7 +61,7 @@ class StepView:
             return self.own_state
         if sum(tally[state] for state in ENDED) < len(self.instances):
             return "running"
-        return next(state for state in ("failed", "canceled", "done", "cached") if tally[state])
+        return next(state for state in _WORST_ENDING_FIRST if tally[state])
 
     @property
     def seconds(self) -> float | None:
@@ -76,6 +84,7 @@ class StepView:
                     self.made_by, self.as_of = event.made_by, event.as_of
             case events.AssetEvent():
                 self.results[event.asset] = event
+                self.made.add(event.partition)
             case events.Printed() | events.Displayed():
                 self.output.add(event)
             case events.StepWaiting():
@@ -88,6 +97,18 @@ class StepView:
             case events.FanOut():
                 self.instances = [StepView(key, self.info, fan_out=self) for key in event.instances]
                 self.tally = Counter(queued=len(self.instances))
+            case events.Partitioned():
+                self.instances = [
+                    StepView(key, self.info, fan_out=self, keys=keys)
+                    for key, keys in event.instances.items()
+                ]
+                self.tally, self.kept = Counter(queued=len(self.instances)), event.kept
+                self.own_state = "queued" if self.instances else "cached"
+
+    def partition_states(self) -> Iterator[tuple[str, str]]:
+        for instance in self.instances:
+            made, state = instance.made if len(instance.keys) > 1 else (), instance.state
+            yield from ((key, "done" if key in made else state) for key in instance.keys)
 
 
 @dataclass(slots=True)
@@ -133,15 +154,31 @@ class RunView:
             before = step.own_state
             step.apply(event)
             self._time(step, event)
-            if isinstance(event, events.FanOut):
-                self._instances.update((instance.key, instance) for instance in step.instances)
+            if isinstance(event, events.FanOut | events.Partitioned):
+                for instance in step.instances:
+                    # A batch gives each key's result under that key's own name.
+                    names = instance.key, *(name_at(step.key, key) for key in instance.keys)
+                    self._instances.update(dict.fromkeys(names, instance))
             if whole := step.fan_out:
+                if (
+                    step.keys
+                    and isinstance(event, AssetEvent)
+                    and (event.preview or event.metadata)
+                ):
+                    whole.results[event.asset] = event
                 whole.tally[before] -= 1
                 whole.tally[step.own_state] += 1
                 whole.started, whole.ended = (
                     whole.started or step.started,
                     step.ended or whole.ended,
                 )
+
+    def every_step(self) -> list[StepView]:
+        """With their instances."""
+        return [
+            *self.steps.values(),
+            *{id(each): each for each in self._instances.values()}.values(),
+        ]
 
     def _time(self, step: StepView, event: events.StepEvent) -> None:
         is_start = isinstance(event, events.StepStart)
@@ -162,6 +199,6 @@ class RunView:
     def cut_short(self, status: RunStatus) -> None:
         """For a past run whose process died, and so left steps with no last event."""
         self.status = status
-        for step in (*self._instances.values(), *self.steps.values()):
-            if step.own_state not in ENDED:
+        for step in self.every_step():
+            if step.own_state not in ENDED and step.kept is None:
                 self.apply(events.StepCanceled(step.key, time=self.latest))

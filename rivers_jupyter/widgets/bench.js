@@ -83,19 +83,23 @@ function render({ model, el }) {
     const data = control?.dataset ?? {};
     if (data.zoom) zoom(data.zoom);
     else if (data.confirm) confirmFirst(control);
+    else if (data.do?.endsWith("_range")) ask(data.do, typedRange(control));
     else if (data.do) ask(data.do, data.on);
     else if (!control && part.canvas.contains(target)) choose(target.closest(".node")?.dataset.step ?? "");
     tab = data.do === "debug" ? "Debug" : (data.tab ?? tab);
     showTab();
   });
-  bench.addEventListener("change", ({ target }) => target.matches("select") && ask(target.dataset.do, target.value));
+  bench.addEventListener("change", ({ target }) => {
+    if (target.matches("select")) ask(target.dataset.do, target.closest(".rv-range") ? JSON.stringify([target.value, "", ""]) : target.value);
+  });
+  watchRanges(part.grid, (range) => ask("range", range));
   search.addEventListener("input", () => light().slice(0, 1).forEach((node) => canvas.reveal(node)));
 
   bench.addEventListener("keydown", (event) => {
     const { key, target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && key === "Enter")) return;
     event.stopPropagation();
-    if (target.matches("input") && key === "Enter") ask(target.dataset.do, target.value);
+    if (target.matches("input") && key === "Enter") ask(target.dataset.do, target.closest(".rv-range") ? typedRange(target) : target.value);
     else if (target !== part.canvas) return;
     else if (key in ARROWS) choose(canvas.neighbour(canvas.nodes.get(chosen), ...ARROWS[key])?.dataset.step ?? "");
     else if (key === "Enter") ask("fold", chosen);
@@ -122,7 +126,12 @@ function render({ model, el }) {
   kernel?.statusChanged.connect(onKernelStatus);
 
   const states = () => recolour(canvas.nodes, model.get("states"), model.get("icons"));
-  const keepRows = rowKeeper(part.rows);
+  function enabling(paint) {
+    return (value) => {
+      paint(value);
+      enable();
+    };
+  }
   paintOnChange(model, {
     header: (html) => (part.header.innerHTML = html),
     controls: (html) => fill(part.controls, html),
@@ -135,10 +144,8 @@ function render({ model, el }) {
     states,
     selected: show,
     inspector: (html) => fill(part.inspector, html),
-    rows(texts) {
-      keepRows(texts);
-      enable();
-    },
+    grid: enabling(rowKeeper(part.grid)),
+    rows: enabling(rowKeeper(part.rows)),
     is_busy(isBusy) {
       isInDoubt ||= isBusy;
       enable();

@@ -45,7 +45,9 @@ class RunWidget(_GraphWidget):
 
 
 class BenchWidget(_GraphWidget):
-    _esm = traitlets.Unicode(_read("shared.js", "canvas.js", "bench.js")).tag(sync=True)
+    _esm = traitlets.Unicode(_read("shared.js", "canvas.js", "ranges.js", "bench.js")).tag(
+        sync=True
+    )
     shell = traitlets.Unicode(
         markup.card(f"<style>{_read('bench.css')}</style>{_read('bench.html')}")
     ).tag(sync=True)
@@ -53,6 +55,7 @@ class BenchWidget(_GraphWidget):
     """The mark on the static copy, which the widget hides for as long as it is alive."""
     names = traitlets.Dict().tag(sync=True)
     """The outputs inside each folded node, for searching."""
+    grid = traitlets.List(traitlets.Unicode()).tag(sync=True)
     controls = traitlets.Unicode().tag(sync=True)
     selected = traitlets.Unicode().tag(sync=True)
     inspector = traitlets.Unicode().tag(sync=True)

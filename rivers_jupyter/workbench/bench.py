@@ -1,19 +1,25 @@
 """Answers the workbench's clicks, and keeps it in step with cells and runs."""
 
+import json
 import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from rivers import Storage
+from rivers import PartitionKeyRange, Storage
 from rivers.exceptions import NodeNotFoundError, RiversError
+from rivers.planning.expansion import Keyring
 from rivers.planning.plan import outline
 from rivers.repository import handle
+from rivers.repository.asking import keys_of
+from rivers.repository.launcher import Order
 from rivers.repository.rehearsal import Rehearsal
 from rivers_jupyter.notebook.inspecting import last_showing, marks_for, past_run, steps_for
 from rivers_jupyter.notebook.pipeline import Pipeline
-from rivers_jupyter.notebook.running import Running, selected
+from rivers_jupyter.notebook.running import ALL_AT_ONCE, Running, selected
 from rivers_jupyter.render import markup
+from rivers_jupyter.render.grid import Choice
 from rivers_jupyter.render.reports import overview_report
 from rivers_jupyter.views.run import RunView
 from rivers_jupyter.widgets.screen import Screen
@@ -106,14 +112,31 @@ class Bench:
                 self._check()
                 return
             case "run" | "force":
-                names = node.outputs if node else self._selection
-                self._runner.start(*names, force=verb == "force")
+                names = node.outputs if node else selected(self._repo.graph, self._selection)
+                self._runner.start(Order(names, True, True, force=verb == "force"))
                 return
+            case "run_range" | "force_range":
+                asset, *ends = self._choose(target)
+                order = Order(
+                    [asset], True, True, verb == "force_range", backfill_width=ALL_AT_ONCE
+                )
+                self._runner.start(replace(order, partitions=PartitionKeyRange.single(*ends)))
+            case "act":
+                action, names, ends = json.loads(target)
+                order = Order(names, action=action)
+                if ends:
+                    wanted = PartitionKeyRange.single(*ends)
+                    order = replace(order, partitions=wanted, backfill_width=ALL_AT_ONCE)
+                self._runner.start(order)
+                return
+            case "range":
+                self._choose(target)
             case "cancel":
                 for run in list(handle.active):
                     run.cancel()
                 return
             case "select":
+                scene.chosen = None
                 scene.select(target)
             case "fold":
                 scene.fold(target)
@@ -128,11 +151,26 @@ class Bench:
                 scene.arrange()
             case "debug" if node:
                 repo = self._pipeline.current()
-                rehearsal = Rehearsal(repo.graph, repo.storage.store, target, None, repo.held.lease)
+                key = scene.chosen.last if scene.chosen and scene.chosen.asset == target else None
+                store, lease = repo.storage.store, repo.held.lease
+                rehearsal = Rehearsal(repo.graph, store, target, None, lease, key)
                 self._examiner = target, Examiner(rehearsal)
             case "evaluate" if self._examiner:
                 self._examiner[1].evaluate(target)
         self._inspect()
+
+    def _choose(self, target: str) -> Choice:
+        """An end that was left empty is open."""
+        asset, *ends = json.loads(target)
+        keyring = Keyring(self._repo.graph, self._storage.store.dynamic_keys)
+        keys = keys_of(
+            asset, PartitionKeyRange.single(*(end.strip() or None for end in ends)), keyring
+        )
+        if not keys:
+            raise NodeNotFoundError(f"{asset} has no complete partition in that range.")
+        self._scene.chosen = Choice(asset, keys[0], keys[-1])
+        self._scene.select(asset)
+        return self._scene.chosen
 
     def _check(self) -> None:
         scene, self._revision_checked = self._scene, self._revision
@@ -149,7 +187,7 @@ class Bench:
         scene.steps = outline(repo.graph, steps)
         scene.statuses = {o.name: check.status(o.name) for s in steps.values() for o in s.outputs}
         scene.marks = marks_for(repo, scene.statuses)
-        scene.records = self._storage.get_runs(_RUNS_OFFERED)
+        scene.records = self._storage.get_runs(_RUNS_OFFERED, whole_backfills=True)
         scene.arrange()
         if ended:
             scene.last_run = ended[-1]
@@ -169,7 +207,7 @@ class Bench:
             scene.dossier = past_dossier(node, scene.past_run)
         else:
             cells = self._pipeline.cells
-            scene.dossier = present_dossier(node, self._repo, scene.statuses, cells)
+            scene.dossier = present_dossier(node, self._repo, scene.statuses, cells, scene.chosen)
             scene.dossier.autopsy = self._examiner[1].autopsy if self._examiner else None
 
     def _keep_copy(self) -> None:

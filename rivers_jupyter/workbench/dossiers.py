@@ -1,15 +1,20 @@
 """Gathers what the inspector shows, from history alone. No value is ever loaded."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
-from rivers import CodeRepository, Status
+from rivers import ActionPartitioning, CodeRepository, Outcome, Status
 from rivers.history.timings import attempts_at
+from rivers.partitions.keys import name_at
+from rivers.planning.action_plan import actions_of
+from rivers.planning.graph import Graph
 from rivers.planning.step import Step
-from rivers_jupyter.notebook.inspecting import last_showing
+from rivers_jupyter.notebook.inspecting import last_showing, telling_key
 from rivers_jupyter.notebook.sources import sources_of
 from rivers_jupyter.render.diagram import Node, group_id
+from rivers_jupyter.render.grid import Choice
 from rivers_jupyter.render.inspector import Control, Dossier
+from rivers_jupyter.render.words import some
 from rivers_jupyter.views.run import RunView
 
 _MOST_ATTEMPTS = 12
@@ -23,21 +28,27 @@ def _is_group(node: Node) -> bool:
 
 
 def present_dossier(
-    node: Node, repo: CodeRepository, statuses: Mapping[str, Status], cells: Sequence[Any]
+    node: Node,
+    repo: CodeRepository,
+    statuses: Mapping[str, Status],
+    cells: Sequence[str],
+    chosen: Choice | None,
 ) -> Dossier:
     if _is_group(node):
         return Dossier(node.id, node.title, node.outputs, controls=[_RUN, _FORCE])
     graph = repo.graph
     step = graph.steps[node.id] if node.is_folded else graph.producer[node.id]
     outputs = [output.name for output in step.outputs if output.name in node.outputs]
+    chosen = chosen if chosen and chosen.asset in outputs else None
+    key = chosen.last if chosen else telling_key(statuses[outputs[0]])
     return Dossier(
         node.id,
         node.id,
         reasons=[*dict.fromkeys(reason for name in outputs for reason in statuses[name].reasons)],
-        step=last_showing(repo, {name: statuses[name] for name in outputs}),
+        step=last_showing(repo, {name: statuses[name] for name in outputs}, key),
         sources=sources_of(step.definition, cells),
-        attempts=attempts_at(repo.storage.store, step.key, _MOST_ATTEMPTS),
-        controls=[*_controls(step, statuses)],
+        attempts=attempts_at(repo.storage.store, name_at(step.key, key), _MOST_ATTEMPTS),
+        controls=[*_controls(step, statuses), *_actions(graph, outputs, chosen)],
     )
 
 
@@ -50,6 +61,20 @@ def _controls(step: Step, statuses: Mapping[str, Status]) -> Iterator[Control]:
     inputs = (name for name in step.after if name in statuses)
     if has_failed or (has_code and all(statuses[name].state != "missing" for name in inputs)):
         yield _DEBUG
+
+
+def _actions(graph: Graph, outputs: list[str], chosen: Choice | None) -> Iterator[Control]:
+    """On the range that is chosen in the grid, if there is one and the verb takes keys."""
+    verbs = {verb: action for name in outputs for verb, action in actions_of(graph, name).items()}
+    for verb, action in verbs.items() if not graph.producer[outputs[0]].problem else ():
+        keys = chosen if action.partitioning is not ActionPartitioning.Keyless else None
+        names = [n for n in ([keys.asset] if keys else outputs) if verb in actions_of(graph, n)]
+        needs_key = action.partitioning is ActionPartitioning.Required and not keys
+        if names and not (needs_key and graph.producer[outputs[0]].is_partitioned):
+            subject = f"{keys.asset} for {keys.words}" if keys else f"all of {some(names)}"
+            question = f"{verb} will remove {subject}." * (action.outcome is Outcome.Unmaterialize)
+            target = json.dumps([verb, names, keys and keys[1:]])
+            yield Control(verb, "act", action.description or f"{verb} {subject}", question, target)
 
 
 def past_dossier(node: Node, run: RunView) -> Dossier:

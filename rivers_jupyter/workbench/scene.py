@@ -18,10 +18,11 @@ from rivers_jupyter.render.diagram import (
     node_states,
     usual_folds,
 )
+from rivers_jupyter.render.grid import Choice, grid_html, range_form
 from rivers_jupyter.render.inspector import Dossier, inspector_html
 from rivers_jupyter.render.markup import button, escape
-from rivers_jupyter.render.reports import tally
-from rivers_jupyter.render.words import GLYPHS, RUN_STATES, moment, some, summary
+from rivers_jupyter.render.reports import run_subject, tally
+from rivers_jupyter.render.words import GLYPHS, RUN_STATES, moment, summary
 from rivers_jupyter.views.run import RunView
 
 _MOST_NODES = 3000
@@ -42,6 +43,8 @@ class Scene:
     can_cancel: bool = False
     selected: str = ""
     dossier: Dossier | None = None
+    chosen: Choice | None = None
+    """The range that is selected in the grid."""
     panels: Sequence[str] = ()
     diagram: Diagram = field(default_factory=lambda: Diagram([], [], []))
     _folds: dict[str, bool] = field(default_factory=dict)
@@ -111,7 +114,11 @@ class Scene:
             "states": node_states(self.diagram, marks),
             "selected": self.selected,
             "inspector": self._inspector(marks, going),
-            "rows": [*(() if self.past_run else self.panels), *self._run_drawer()],
+            "grid": [] if self.past_run else self._grid(),
+            "rows": [
+                *(() if self.past_run else self.panels),
+                *self._run_drawer(),
+            ],
         }
         if self.diagram != self._drawn:
             self._drawn = self.diagram
@@ -138,7 +145,7 @@ class Scene:
         shown = self.past_run.start.run_id if self.past_run and self.past_run.start else ""
         labels = {"": "Now"} | {
             run.run_id: f"{GLYPHS[RUN_STATES[run.status]]} {moment(run.start_time)[5:]} · "
-            + (f"job {run.job_name}" if run.job_name else some(run.node_names, 3))
+            + run_subject(run, 3)
             for run in self.records
         }
         labels.setdefault(shown, f"run {shown[:8]}")
@@ -167,6 +174,21 @@ class Scene:
                 if is_it and step.state != "cached":
                     dossier = replace(dossier, step=step, reasons=(), controls=())
         return inspector_html(dossier, mark_of(node, marks), marks)
+
+    def _grid(self) -> list[str]:
+        public = self._public().items()
+        states: dict[str, dict[str, str]] = {n: {**s.partitions} for n, s in public if s.partitions}
+        for step in (step for run in self.runs for step in run.steps.values() if step.instances):
+            for name in (
+                states.keys() & step.info["outputs"] if step.info["kind"] != "action" else ()
+            ):
+                states[name].update(step.partition_states())
+        if not states:
+            return []
+        grid = grid_html(states, is_live=True, chosen=self.chosen)
+        return [
+            markup.drawer("Partitions", grid + range_form(self.chosen, [*states]), is_open=True)
+        ]
 
     def _run_drawer(self) -> list[str]:
         run = self.past_run or next(reversed(self.runs), self.last_run)

@@ -1,0 +1,81 @@
+"""Which partitions a request is for."""
+
+from collections.abc import Collection, Sequence
+
+from rivers.definitions.actions import ActionPartitioning
+from rivers.exceptions import ExecutionError, PartitionValidationError
+from rivers.partitions.keys import WHOLE, KeyLike, PartitionKeyRange, texts_of
+from rivers.planning.action_plan import actions_of
+from rivers.planning.expansion import Keyring
+from rivers.planning.graph import Graph
+
+Wanted = KeyLike | Sequence[KeyLike] | PartitionKeyRange
+_HOW = "partition_key=..., or --partition KEY"
+
+
+def keys_of(name: str, wanted: Wanted | None, keyring: Keyring) -> Sequence[str]:
+    """With nothing wanted in particular, all that are complete."""
+    definition = keyring[name]
+    if definition is None:
+        raise ExecutionError(f"{name} has no partitions, so it takes no key. Leave the key out.")
+    try:
+        if wanted is None:
+            return definition.listed(complete=True)
+        if isinstance(wanted, PartitionKeyRange):
+            return definition.within(wanted)
+        return list(dict.fromkeys(map(definition.checked, texts_of(wanted))))
+    except PartitionValidationError as problem:
+        raise ExecutionError(f"{name}: {problem}") from None
+
+
+def having(names: Collection[str], wanted: Wanted | None, keyring: Keyring) -> list[str]:
+    """For a request that names no assets: those that have the keys."""
+    found, refusal = [], ExecutionError("No asset has partitions. Give one a partitions_def.")
+    for name in filter(keyring.__getitem__, reversed(list(names))):
+        try:
+            keys_of(name, wanted, keyring)
+        except ExecutionError as error:
+            refusal = error
+        else:
+            found.append(name)
+    if not found:
+        raise refusal
+    return found[::-1]
+
+
+def asked_of_assets(
+    names: Collection[str], wanted: Wanted | None, keyring: Keyring, *, needs_key: bool
+) -> dict[str, Sequence[str]]:
+    partitioned = [name for name in names if keyring[name]]
+    if partitioned and wanted is None and needs_key:
+        raise ExecutionError(
+            f"{partitioned[0]} is partitioned, and the run has no key. Give {_HOW}, "
+            "or use backfill() for many."
+        )
+    if wanted is not None and not partitioned:
+        raise ExecutionError("Nothing in the selection has partitions. Leave the key out.")
+    return {name: keys_of(name, wanted, keyring) for name in partitioned}
+
+
+def asked_of_action(
+    graph: Graph,
+    verb: str,
+    targets: Collection[str],
+    wanted: Wanted | None,
+    keyring: Keyring,
+    *,
+    is_backfill: bool,
+) -> dict[str, Sequence[str]]:
+    """A key never widens to a whole asset, since the action may be one that deletes."""
+    asked: dict[str, Sequence[str]] = {}
+    for name in targets:
+        partitioning = actions_of(graph, name)[verb].partitioning
+        if wanted is None and not is_backfill:
+            if keyring[name] and partitioning is ActionPartitioning.Required:
+                raise ExecutionError(f"{name}: its action {verb!r} needs a key. Give {_HOW}.")
+            asked[name] = (WHOLE,)
+        elif partitioning is ActionPartitioning.Keyless:
+            raise ExecutionError(f"{name}: its action {verb!r} takes no key. Leave the key out.")
+        else:
+            asked[name] = keys_of(name, wanted, keyring)
+    return asked
