@@ -60,6 +60,8 @@ class _Extension:
         source = result.info.raw_cell if result and result.info else None
         succeeded = bool(result and result.success)
         try:
+            if result:
+                self.workspace.pipeline.cells.note(result)
             self.workspace.pipeline.after_cell(source or "", succeeded=succeeded)
         finally:
             self._screen.end_cell()

@@ -1,5 +1,6 @@
 """The Python face of the magics: each is a thin call to the method of the same name."""
 
+from pathlib import Path
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -7,11 +8,13 @@ from IPython.core.interactiveshell import InteractiveShell
 from rivers import CodeRepository
 from rivers.exceptions import ConfigurationError, ExecutionError
 from rivers.history.eviction import evict
+from rivers_jupyter.exporting.export import export
+from rivers_jupyter.notebook.cells import Cells
 from rivers_jupyter.notebook.inspecting import Inspecting
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.running import Running
 from rivers_jupyter.render.reports import quiet_line, settings_report
-from rivers_jupyter.render.words import size
+from rivers_jupyter.render.words import count_of, size
 from rivers_jupyter.widgets.screen import Screen
 from rivers_jupyter.workbench.bench import Bench
 
@@ -19,8 +22,11 @@ from rivers_jupyter.workbench.bench import Bench
 class Workspace(Running, Inspecting):
     def __init__(self, shell: InteractiveShell, screen: Screen) -> None:
         self._shell, self._screen = shell, screen
-        history = shell.history_manager
-        self.pipeline = Pipeline(shell.user_ns, screen, history.input_hist_raw if history else [])
+        self.pipeline = Pipeline(shell.user_ns, screen, Cells(shell))
+
+    @property
+    def screen(self) -> Screen:
+        return self._screen
 
     @property
     def repo(self) -> CodeRepository:
@@ -56,6 +62,12 @@ class Workspace(Running, Inspecting):
             pipeline.refresh(set())
         else:
             self._screen.show(settings_report(pipeline.settings.described()))
+
+    def export(self, file: str | Path, *, force: bool = False) -> None:
+        """Writes the pipeline as a module that `rivers run` takes up where the notebook is."""
+        target = Path(file).expanduser().absolute()
+        count = export(self.pipeline, self._shell.user_ns, target, force=force)
+        self._screen.show(quiet_line(f"rivers · wrote {count_of(count, 'asset')} to {file}"))
 
     def clean(self, *, everything: bool = False, yes: bool = False) -> None:
         """Frees superseded values or, with `everything`, this pipeline's current ones too."""

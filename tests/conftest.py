@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.cluster import running_cluster
 from support.kernel import PREAMBLE, Kernel
 
 import rivers as rs
@@ -17,17 +18,23 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-EXECUTORS = {"in_process": rs.Executor.in_process(), "parallel": rs.Executor.parallel(2)}
-
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=EXECUTORS)
+@pytest.fixture(scope="session")
+def dask_address(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster.address
+
+
+@pytest.fixture(params=["in_process", "parallel", "dask"])
 def executor(request):
-    return EXECUTORS[request.param]
+    if request.param == "dask":
+        return rs.Executor.dask(request.getfixturevalue("dask_address"))
+    return rs.Executor.parallel(2) if request.param == "parallel" else rs.Executor.in_process()
 
 
 @pytest.fixture

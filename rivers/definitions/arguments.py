@@ -20,6 +20,7 @@ class Source(NamedTuple):
     hint: Any = None
     gathering: Gathering | None = None
     partitions_def: Any = None
+    is_external: bool = False
 
 
 class Reading(NamedTuple):

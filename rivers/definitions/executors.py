@@ -11,6 +11,7 @@ from rivers.exceptions import ConfigurationError
 class Executor:
     InProcess: ClassVar[type[InProcess]]
     Parallel: ClassVar[type[Parallel]]
+    Dask: ClassVar[type[Dask]]
 
     @staticmethod
     def in_process() -> Executor:
@@ -23,6 +24,11 @@ class Executor:
     ) -> Executor:
         """Warm worker processes, by default one for each CPU that this process may use."""
         return Parallel(max_workers, max_async_concurrent)
+
+    @staticmethod
+    def dask(cluster: object = None) -> Executor:
+        """On the cluster of an address or a `Client`, or else on a local one."""
+        return Dask(cluster)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,21 @@ class Parallel(Executor):
                 )
 
 
+@dataclass(frozen=True)
+class Dask(Executor):
+    cluster: object = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cluster, str):
+            object.__setattr__(self, "cluster", self.cluster.replace("dask://", "tcp://", 1))
+        elif self.cluster is not None and not hasattr(self.cluster, "scheduler_info"):
+            raise ConfigurationError(
+                f"Executor.dask cannot take a {type(self.cluster).__name__}. Give a scheduler's "
+                "address, a distributed.Client or a cluster."
+            )
+
+
+Executor.Dask = Dask
 Executor.InProcess = InProcess
 Executor.Parallel = Parallel
 

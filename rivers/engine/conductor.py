@@ -9,7 +9,7 @@ from collections.abc import Callable
 from rivers import events
 from rivers.definitions.retries import FailureReason
 from rivers.engine.aftermath import Aftermath
-from rivers.engine.dispatch import CALLER, WORKERS, Dispatch
+from rivers.engine.dispatch import CALLER, IN_PROCESS, Dispatch
 from rivers.engine.hooks import hook_calls, run_hooks
 from rivers.engine.legs import Legs
 from rivers.engine.options import RunOptions
@@ -174,7 +174,7 @@ class Conductor:
         else:
             assert outcome.evidence is not None
             self.ledger.failures.pop(key, None)
-            self._reuse.succeeded(key, outcome.evidence, in_process=lane != WORKERS)
+            self._reuse.succeeded(key, outcome.evidence, in_process=lane in IN_PROCESS)
             if not is_sure:
                 self._reuse.disown(key)
             self._succeeded(key)

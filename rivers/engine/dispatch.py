@@ -2,19 +2,22 @@
 
 import sys
 from collections import Counter
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from rivers.definitions.executors import EXECUTORS, Parallel
+from rivers.definitions.executors import EXECUTORS, Dask, InProcess, Parallel
 from rivers.engine.aftermath import Aftermath
 from rivers.engine.options import RunOptions
-from rivers.engine.reservations import handled, reservations, within_run
+from rivers.engine.reservations import handled, machine_share, reservations, within_run
 from rivers.engine.reuse import Reuse
 from rivers.engine.work import split_work, work_for
 from rivers.executors.base import Lane, Packed
 from rivers.executors.in_process import CallingThread, Chores, EventLoop
 from rivers.executors.parallel import Workers
 from rivers.executors.pool import cpu_count
+from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.fingerprints.probes import generator_hash, generators_in_use
+from rivers.pickling.bytecode import names_in
 from rivers.pickling.shipping import Unshippable, pack
 from rivers.pickling.weighing import Scales
 from rivers.planning.plan import Plan
@@ -22,7 +25,12 @@ from rivers.planning.scheduler import Demand
 from rivers.planning.step import Step
 from rivers.steps.messages import Report, Work
 
-CALLER, LOOP, WORKERS = "caller", "loop", "workers"
+if TYPE_CHECKING:
+    from rivers.executors.dask.cluster import Cluster
+
+CALLER, LOOP, WORKERS, CLUSTER = "caller", "loop", "workers", "cluster"
+IN_PROCESS = CALLER, LOOP
+_LANES = {InProcess: CALLER, Parallel: WORKERS, Dask: CLUSTER}
 
 
 class Placement(NamedTuple):
@@ -48,13 +56,14 @@ class Dispatch:
         self.placements: dict[str, Placement] = {}
         self.instances: dict[str, Placement] = {}
         """By the key of a split: the placement that all its instances share."""
+        self._strings: set[str] = set()
         self._shared: dict[tuple[str, ...], tuple[Placement, Placement | None]] = {}
         """The partitions of a step are packed once."""
         chosen = {key: self._executor(step) for key, step in plan.steps.items()}
         self._stages = self._batches(chosen)
         for key, step in plan.steps.items():
             if key not in reuse.settled or step.mapped:
-                self._place(step, chosen[key] is Parallel and step.verb is not None)
+                self._place(step, chosen[key] if step.verb else CALLER)
         self.generator_states = {module: generator_hash(module) for module in generators_in_use()}
 
         parallel = options.executor if isinstance(options.executor, Parallel) else Parallel()
@@ -69,50 +78,76 @@ class Dispatch:
             width = capacity if self.instances else max(Counter(plan.levels().values()).values())
             threads = max(1, cpu_count() // min(capacity, width))
             self.lanes[WORKERS] = Workers(capacity, threads, scales, report)
+        if CLUSTER in used:
+            from rivers.executors.dask.lane import DaskLane
+
+            self.lanes[CLUSTER] = DaskLane(self._cluster, self._strings, scales, report)
         self.limits |= {name: lane.capacity for name, lane in self.lanes.items()}
 
-    def _executor(self, step: Step) -> type:
-        return EXECUTORS[step.executor] if step.executor else type(self._options.executor)
+    @cached_property
+    def _cluster(self) -> "Cluster":
+        from rivers.executors.dask.cluster import cluster_for
 
-    def _batches(self, chosen: dict[str, type]) -> dict[str, int]:
+        assert isinstance(self._options.executor, Dask)
+        return cluster_for(self._options.executor.cluster)
+
+    def _executor(self, step: Step) -> str:
+        return _LANES[EXECUTORS[step.executor] if step.executor else type(self._options.executor)]
+
+    def _batches(self, chosen: dict[str, str]) -> dict[str, int]:
         """Where metadata mixes executors, each level runs as one batch for each executor."""
         if len(set(chosen.values())) < 2:
             return {}
         return {
-            key: 2 * level + (chosen[key] is Parallel) for key, level in self._plan.levels().items()
+            key: 3 * level + (CALLER, WORKERS, CLUSTER).index(chosen[key])
+            for key, level in self._plan.levels().items()
         }
 
-    def _place(self, step: Step, on_workers: bool) -> None:
+    def _place(self, step: Step, lane: str) -> None:
         kind = step.base, *(output.name for output in step.outputs)
         if kind not in self._shared:
-            self._shared[kind] = self._prepare(step, on_workers)
+            self._shared[kind] = self._prepare(step, lane)
         self.placements[step.key], instances = self._shared[kind]
         if instances:
             self.instances[step.key] = instances
             if step.limit:
                 self.limits[_concurrency(step.key)] = step.limit
 
-    def _prepare(self, step: Step, on_workers: bool) -> tuple[Placement, Placement | None]:
+    def _prepare(self, step: Step, lane: str) -> tuple[Placement, Placement | None]:
         graph, fingerprint = self._plan.graph, self._judge.fingerprint(step.base)
         work = work_for(step, self._plan.configs[step.base], self._options.lease, fingerprint)
-        for name, handler in handled(step) if on_workers else ():
+        for name, handler in handled(step) if lane != CALLER else ():
             if owner := graph.producer[name].definition.source_class:
                 self._scales.allow_import(owner, handler)
         reserved = reservations(step, graph, self._options.pool_limits, self.limits)
-        placement = self._placement(work, on_workers, reserved)
+        placement = self._placement(work, lane, reserved)
+        if placement.lane == CLUSTER:
+            placement = self._for_cluster(step, placement, fingerprint)
+        else:
+            reserved |= machine_share(step, self.limits)
         if step.mapped:
-            return self._placement(split_work(step, work), on_workers, {}), placement
+            return self._placement(split_work(step, work), lane, {}), placement
         return placement, None
 
-    def _placement(self, work: Work, on_workers: bool, reserved: dict[str, int]) -> Placement:
-        if work.is_async or not on_workers:
+    def _for_cluster(self, step: Step, placement: Placement, fingerprint: Fingerprint) -> Placement:
+        for name, handler in handled(step):
+            self._cluster.refuse_unseen(name, handler)
+        self._strings.update(fingerprint.facts.strings)
+        self._strings.update(
+            text for body in fingerprint.facts.bodies for text in names_in(body).strings
+        )
+        resources = self._cluster.resources_for(step.base, step.definition.compute)
+        return placement._replace(packed=placement.packed._replace(resources=resources))
+
+    def _placement(self, work: Work, lane: str, reserved: dict[str, int]) -> Placement:
+        if work.is_async or lane == CALLER:
             return Placement(Packed(work), LOOP if work.is_async else CALLER, reserved)
         sources = (a.value for a in work.arguments if a.kind in ("upstream", "self"))
         try:
             for user in (*work.outputs, *sources):
                 if getattr(user.io_handler, "stays_in_process", False):
                     raise Unshippable(f"`{user.name}` is kept in this process's memory")
-            return Placement(Packed(work, pack(self._scales, work.verb, work)), WORKERS, reserved)
+            return Placement(Packed(work, pack(self._scales, work.verb, work)), lane, reserved)
         except Unshippable as reason:
             return Placement(Packed(work), CALLER, reserved, f"Ran in process: {reason}.")
 

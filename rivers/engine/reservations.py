@@ -91,7 +91,12 @@ def reservations(
         limits[_lock(name)] = _READERS
         needs[_lock(name)] = _READERS if is_alone else needs.get(_lock(name), 1)
 
-    compute = step.definition.compute
+    return needs
+
+
+def machine_share(step: Step, limits: dict[str, int]) -> dict[str, int]:
+    """The same, for the part of this machine that it asks for."""
+    needs, compute = {}, step.definition.compute
     for kind, amount in compute.amounts().items() if compute else ():
         name = f"free {kind}"
         if name not in limits:

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 
 from rivers.engine.aftermath import Aftermath
 from rivers.engine.conductor import Conductor
-from rivers.engine.dispatch import WORKERS, Dispatch
+from rivers.engine.dispatch import IN_PROCESS, Dispatch
 from rivers.engine.legs import Legs
 from rivers.engine.mailbox import Mailbox
 from rivers.engine.options import RunOptions
@@ -179,7 +179,7 @@ class Run:
                 lane.cancel()
         if self._is_interrupted:
             # The calling thread has left, and an async step may be deaf to cancellation.
-            for key in [key for key, (lane, _) in conductor.running.items() if lane != WORKERS]:
+            for key in [key for key, (lane, _) in conductor.running.items() if lane in IN_PROCESS]:
                 conductor.hear(Outcome(key, canceled=True))
 
     def _tick(self) -> None:

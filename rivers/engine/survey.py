@@ -1,5 +1,7 @@
 """Walks a plan without running it, to find which results still stand."""
 
+import itertools
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
@@ -62,7 +64,30 @@ class Survey:
         self.settled: set[str] = set()
         self.as_of: dict[str, int] = {}
         self._inner: dict[str, list[str]] = {}
-        for key, step in plan.steps.items():
+        for _, alike in itertools.groupby(plan.steps.values(), key=lambda step: step.base):
+            steps = list(alike)
+            self._visit_all(steps)
+            if self._find_torn_batches(steps):
+                self.settled.difference_update(step.key for step in steps)
+                self._visit_all(steps)
+
+    def _find_torn_batches(self, steps: list[Step]) -> bool:
+        """One value for several keys is of use only if it stands for every one of them."""
+        verdicts = (self.verdicts[step.key] for step in steps if step.key in self.settled)
+        counts = Counter(
+            batch
+            for each in (verdicts if steps[0].is_partitioned else ())
+            for batch in {result.evidence.batch for _, result in each.values() if result}
+        )
+        torn = {
+            batch for batch, count in counts.items() if batch and int(batch.split()[0]) != count
+        }
+        self._judge.torn_batches |= torn
+        return bool(torn)
+
+    def _visit_all(self, steps: list[Step]) -> None:
+        for step in steps:
+            key = step.key
             self._visit(key)
             instances = list(self.ledger.items.get(key, ()))
             for instance in instances:

@@ -46,7 +46,15 @@ def own_source(step: Step, output: OutputDef, lease: Lessor, hint: Any = None) -
     """For loading an output as its own step declares it."""
     hint = hint or (output.type_hint if step.role == "multi" else value_hint(step.returns))
     handler = lease(output.io_handler)
-    return Source(output.name, handler, output.metadata, hint, None, output.partitions_def)
+    return Source(
+        output.name,
+        handler,
+        output.metadata,
+        hint,
+        None,
+        output.partitions_def,
+        step.role == "external",
+    )
 
 
 def split_work(step: Step, instance: Work) -> Work:

@@ -1,5 +1,6 @@
 """What the engine asks of an executor."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from rivers.pickling.shipping import Parcel
@@ -9,6 +10,8 @@ from rivers.steps.messages import Request, Work
 class Packed(NamedTuple):
     work: Work
     parcel: Parcel | None = None
+    resources: Mapping[str, float] = {}
+    """For Dask."""
 
 
 class Lane(Protocol):

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import threading
+from collections.abc import Callable, Mapping
 
 from rivers.executors.protocol import Preload, Rest
 from rivers.executors.worker import Worker
@@ -25,6 +26,8 @@ class WorkerPool:
         self._lock = threading.RLock()
         self._idle: list[Worker] = []
         self._everyone: list[Worker] = []
+        self.elsewhere: list[Callable[[list[str]], None]] = []
+        """Each tears resources down in the pools of a cluster."""
         self._timer: threading.Timer | None = None
 
     def warm(self, count: int, modules: list[str]) -> None:
@@ -36,11 +39,11 @@ class WorkerPool:
                 worker.send(Preload(modules))
             self.give_back(workers)
 
-    def take(self) -> Worker:
+    def take(self, module_files: Mapping[str, str] | None = None) -> Worker:
         with self._lock:
             while self._idle:
                 worker = self._idle.pop()
-                if worker.is_current():
+                if worker.is_current(module_files):
                     worker.discard_prints()
                     return worker
                 worker.send(None)
@@ -64,6 +67,10 @@ class WorkerPool:
             self._timer.start()
 
     def release(self, tokens: list[str]) -> None:
+        for release in (self.release_here, *self.elsewhere):
+            release(tokens)
+
+    def release_here(self, tokens: list[str]) -> None:
         with self._lock:
             for worker in self._idle:
                 worker.release(tokens)

@@ -5,7 +5,7 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -53,11 +53,19 @@ class Worker:
         with self._sending, suppress(OSError):  # The reader will report the death.
             self._channel.send_bytes(content)
 
-    def is_current(self) -> bool:
-        """Whether the user's modules that it holds are still the ones that it would import."""
+    def is_current(self, module_files: Mapping[str, str] | None) -> bool:
+        """Whether the user's modules that it holds are still the ones that it would import.
+
+        `module_files` is given where the run was started by another process.
+        """
+
+        def file_of(name: str) -> object:
+            if module_files is None:
+                return getattr(sys.modules.get(name), "__file__", None)
+            return module_files.get(name)
+
         return self.is_alive and all(
-            file_signature(file) == signature
-            and getattr(sys.modules.get(name), "__file__", None) == file
+            file_signature(file) == signature and file_of(name) == file
             for name, (file, signature) in self._imported.items()
         )
 

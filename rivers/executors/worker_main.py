@@ -124,7 +124,7 @@ class _Server:
             linecache.cache[filename] = (sum(map(len, lines)), None, lines, filename)
             cell_names[filename] = name
         sys.stdout, sys.stderr = self._streams
-        arrival = Arrival(self._fetch)
+        arrival = Arrival(self._fetch, request.store.folder)
         outcome: Outcome | Unloadable
         try:
             restorer.restore()

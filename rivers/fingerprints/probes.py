@@ -55,6 +55,8 @@ class Evidence(NamedTuple):
     is_sink: bool = False
     is_restorable: bool = True
     """Whether it still holds after the step has run again with something else."""
+    batch: str | None = None
+    """If its value can be read only with those of other keys: how many, a space, and a token."""
 
 
 def settled_signature(path: str) -> str | None:
@@ -93,7 +95,8 @@ def _folder(path: str) -> str:
     except OSError:
         return ABSENT
     # These come and go as the notebook itself is used.
-    return hash_of(sorted(names - {".rivers", ".ipynb_checkpoints", "__pycache__"}))
+    names -= {".rivers", ".ipynb_checkpoints", "__pycache__"}
+    return hash_of(sorted(name for name in names if not name.startswith(".rivers-")))
 
 
 def matches(pattern: str) -> list[str]:

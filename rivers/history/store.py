@@ -29,7 +29,7 @@ def as_stored(row: Any) -> Stored:
 
 class Store:
     def __init__(self, folder: Path | None, pipeline: str, limit: int) -> None:
-        self.pipeline = pipeline
+        self.pipeline, self.is_lasting = pipeline, folder is not None
         self.limit = limit
         """The bytes of superseded values to keep."""
         self.unexamined = limit

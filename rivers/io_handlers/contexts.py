@@ -1,6 +1,6 @@
 """What a handler is told about the value that it stores or loads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,3 +35,5 @@ class InputContext:
     asset_metadata: Mapping[str, str] = field(default_factory=dict)
     type_hint: Any = None
     partition: PartitionContext | None = None
+    unrecorded_keys: Sequence[str] = ()
+    """Those of the partition's keys that history knows of no value for."""

@@ -38,6 +38,8 @@ class BaseIOHandler(Settings):
 class _ByKey(BaseIOHandler):
     """Keeps one object for each partition."""
 
+    keeps_by_key: ClassVar[bool] = True
+
     @abc.abstractmethod
     def _put(self, context: OutputContext, key: str, obj: Any) -> None: ...
 
@@ -102,7 +104,7 @@ class PickleIOHandler(_ByKey):
     def _put(self, context: OutputContext, key: str, obj: Any) -> None:
         content, path = dump_bytes(obj), self._path(context.asset_name, key)
         self._open().put(path, content)
-        if folder := self._folder():
+        if folder := self.local_folder:
             context.files.append(folder / path)  # obstore writes natively, unseen.
         size = MetadataValue.bytes(len(content))
         context.add_output_metadata({"path": MetadataValue.path(path), "size_bytes": size})
@@ -118,7 +120,8 @@ class PickleIOHandler(_ByKey):
             ) from None
         return pickle.loads(content)
 
-    def _folder(self) -> Path | None:
+    @property
+    def local_folder(self) -> Path | None:
         if type(self.store).__name__ == "LocalStore":
             return Path(self.store.prefix or "/")
         return self.store if isinstance(self.store, Path) else None

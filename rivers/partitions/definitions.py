@@ -82,6 +82,13 @@ class PartitionsDefinition:
         known = self.bound(storage.get_dynamic_partitions) if storage else self
         return all(known.has(text) for text in texts_of(key))
 
+    @property
+    def grain(self) -> tuple[object, ...]:
+        """What makes a key mean one stretch of time. Adding keys leaves it as it is."""
+        parts = self.dimensions.values() if isinstance(self, Multi) else [self]
+        grids = (part.grid for part in parts if isinstance(part, TimeWindow))
+        return tuple((grid.cron, grid.seconds, grid.fmt) for grid in grids)
+
     def key_of(self, texts: Sequence[str]) -> PartitionKey:
         return key_texts.key_from(texts, is_multi=isinstance(self, Multi))
 
@@ -115,7 +122,7 @@ class PartitionsDefinition:
     def within(self, wanted: PartitionKeyRange) -> Sequence[str]:
         if not isinstance(wanted.bounds, tuple):
             raise PartitionValidationError("It has one dimension. Use PartitionKeyRange.single.")
-        low, high = (end and self.checked(end) for end in wanted.bounds)
+        low, high = (None if end is None else self.checked(end) for end in wanted.bounds)
         keys = self.listed(complete=high is None)
         first = self.listed().index(low) if low else 0
         if high and keys.index(high) < first:

@@ -155,11 +155,11 @@ class Grid:
 
 @functools.lru_cache(maxsize=8)
 def _keys_upto(grid: Grid, last: datetime) -> tuple[str, ...]:
-    ticks = grid.ticks(grid.start)
-    first, *following = itertools.islice(ticks, 1000)
-    # The pace of the first windows tells at once if there are far too many to list.
-    refuse_too_many(int((last - first) / (following[-1] - first) * 500))
-    starts = itertools.takewhile(last.__ge__, itertools.chain([first], following, ticks))
-    keys = tuple(map(grid.key_at, itertools.islice(starts, MOST_KEYS + 1)))
+    ticks = itertools.takewhile(last.__ge__, grid.ticks(grid.start))
+    first = list(itertools.islice(ticks, 1000))
+    if len(first) == 1000:
+        # The pace of the first windows tells at once if there are far too many to list.
+        refuse_too_many(int((last - first[0]) / (first[-1] - first[0]) * 500))
+    keys = tuple(map(grid.key_at, itertools.chain(first, itertools.islice(ticks, MOST_KEYS))))
     refuse_too_many(len(keys))
     return keys

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any, ClassVar
 
@@ -134,10 +134,10 @@ def texts_of(key: KeyLike | Sequence[KeyLike]) -> list[str]:
     if isinstance(key, str) and "," in key and "|" in key:
         return joined({name: part.split(",") for name, part in parts_of(key).items()})
     if isinstance(key, str):
-        return key.split(",")
+        return str(key).split(",")
     if isinstance(key, Mapping):
         return MultiKey(key).texts()
-    if isinstance(key, list | tuple):
+    if isinstance(key, Collection):
         return list(dict.fromkeys(text for item in key for text in texts_of(item)))
     return key.texts() if isinstance(key, PartitionKey) else checked_keys(key)
 

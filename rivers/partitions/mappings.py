@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from rivers.exceptions import PartitionDefinitionError, PartitionValidationError
 from rivers.partitions.definitions import Dynamic, Multi, PartitionsDefinition, Static, TimeWindow
@@ -33,7 +34,7 @@ class PartitionMapping:
 
     @staticmethod
     def specific_partitions(keys: Sequence[KeyLike]) -> PartitionMapping:
-        if not keys:
+        if not len(keys):
             raise PartitionDefinitionError("specific_partitions takes one key or more.")
         return Listed(tuple(texts_of(keys)))
 
@@ -199,6 +200,11 @@ class Subset(PartitionMapping):
 @dataclass(frozen=True, eq=False)
 class ForKeys(PartitionMapping):
     selectors: tuple[KeyLike | PartitionKeyRange, ...]
+    _chosen: list[Any] = field(default_factory=list, repr=False)
+    """The definition that was last asked about, and its keys that are selected."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ForKeys, (self.selectors,)
 
     def check(self, own: Keys, upstream: Keys) -> None:
         _need(own and not upstream, "for_keys is for a partitioned asset whose input has none")
@@ -212,11 +218,13 @@ class ForKeys(PartitionMapping):
 
     def read(self, key: str, own: Keys, upstream: Keys) -> Sequence[str]:
         assert own is not None
-        chosen = (
-            own.within(each) if isinstance(each, PartitionKeyRange) else texts_of(each)
-            for each in self.selectors
-        )
-        return (WHOLE,) if any(key in keys for keys in chosen) else ()
+        if not self._chosen or self._chosen[0] is not own:
+            chosen = (
+                own.within(each) if isinstance(each, PartitionKeyRange) else texts_of(each)
+                for each in self.selectors
+            )
+            self._chosen[:] = own, {key for keys in chosen for key in keys}
+        return (WHOLE,) if key in self._chosen[1] else ()
 
 
 def _no_order(name: str) -> Sequence[str]:

@@ -28,8 +28,8 @@ class Arrival:
 
     current: "Arrival"
 
-    def __init__(self, fetch: Callable[[str, str], bytes | None]) -> None:
-        self._fetch = fetch
+    def __init__(self, fetch: Callable[[str, str], bytes | None], folder: str) -> None:
+        self._fetch, self.folder = fetch, folder
         self._modules: dict[str, Namespace] = {}
         self._bound: set[tuple[int, str]] = set()
         self._undo: list[Callable[[], object]] = []
@@ -111,10 +111,10 @@ def align_function(function: FunctionType, state: tuple[dict[str, Any], ...]) ->
             Arrival.current.set_attributes(cell, {"cell_contents": closure[name]})
 
 
-def load_large(blob: Blob, folder: str, code: list[Any]) -> Any:
+def load_large(blob: Blob, code: list[Any]) -> Any:
     token = _carried.set(code)
     try:
-        return read_blob(blob, folder)
+        return read_blob(blob, Arrival.current.folder)
     finally:
         _carried.reset(token)
 

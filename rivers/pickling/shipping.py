@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from rivers.pickling import arrival, rebuild
+from rivers.pickling.blobs import Blob
 from rivers.pickling.by_value import ByValuePickler, Deferred, LruCache
 from rivers.pickling.origins import Origin, file_signature, module_of, namespace_origin
 from rivers.pickling.reach import (
@@ -24,7 +25,7 @@ from rivers.pickling.reach import (
     reach_of_class,
     reach_of_module,
 )
-from rivers.pickling.weighing import METHODS, NEVER_LARGE, Scales
+from rivers.pickling.weighing import METHODS, NEVER_LARGE, Pointer, Scales
 
 _first_seen: dict[str, tuple[ModuleSpec, object]] = {}
 
@@ -37,6 +38,8 @@ class Parcel(NamedTuple):
     content: bytes
     filenames: tuple[str, ...]
     """The files and cells that its code came from."""
+    blobs: tuple[Blob, ...]
+    """The large values that it points at."""
 
 
 def pack(scales: Scales, *roots: object) -> Parcel:
@@ -59,6 +62,7 @@ class _Packer(ByValuePickler):
         self._seen: set[tuple[int, str]] = set()
         self._pending: deque[tuple[Namespace, str]] = deque()
         self._submodules: list[ModuleType] = []
+        self._blobs: list[Blob] = []
         self._filenames: dict[str, None] = {}
 
     def add(self, target: object, label: str, value: object) -> None:
@@ -70,7 +74,7 @@ class _Packer(ByValuePickler):
         if self._submodules:
             self._write(None, "a module", self._submodules)
         self.dump(None)
-        return Parcel(self.file.getvalue(), (*self._filenames,))
+        return Parcel(self.file.getvalue(), (*self._filenames,), (*self._blobs,))
 
     def follow(self, reach: Reach) -> None:
         # `import a.b` binds only `a`, so the worker has to be told about `a.b`.
@@ -102,6 +106,8 @@ class _Packer(ByValuePickler):
             raise Unshippable(f"{label} cannot be pickled ({error})") from None
 
     def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is Pointer:
+            self._blobs.append(obj.blob)
         if type(obj) is ModuleType and namespace_origin(vars(obj)) is Origin.DETACHED:
             return (
                 (arrival.step_module, (obj.__name__,)) if module_of(vars(obj)) else NotImplemented

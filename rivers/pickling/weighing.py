@@ -6,12 +6,20 @@ from typing import Any, NamedTuple
 
 from rivers.definitions.record import AssetDef
 from rivers.pickling import arrival
-from rivers.pickling.blobs import INLINE_LIMIT, write_blob
+from rivers.pickling.blobs import INLINE_LIMIT, Blob, write_blob
 from rivers.pickling.by_value import ByValuePickler, Deferred, LruCache
 from rivers.pickling.origins import Origin, origin_of
 
 METHODS = (FunctionType, LruCache, classmethod, staticmethod, property, functools.cached_property)
 NEVER_LARGE = (*METHODS, type, ModuleType, int, float, type(None))
+
+
+class Pointer(Deferred):
+    """Stands in a parcel for a large value, which is in a file of its own."""
+
+    def __init__(self, blob: Blob, code: list[Any]) -> None:
+        super().__init__(arrival.load_large, blob, code)
+        self.blob = blob
 
 
 class Weighed(NamedTuple):
@@ -42,7 +50,7 @@ class _CodelessPickler(ByValuePickler):
 
 class Scales:
     def __init__(self, folder: str, subfolder: str) -> None:
-        self._folder, self._subfolder = folder, subfolder
+        self.folder, self._subfolder = folder, subfolder
         self._weighed: dict[int, Weighed] = {}
         self.imported: dict[int, tuple[Any, ...]] = {}
 
@@ -67,10 +75,9 @@ class Scales:
     def _weigh(self, value: object) -> Weighed:
         pickler = _CodelessPickler()
         try:
-            blob = write_blob(pickler.segments(value), self._folder, self._subfolder)
+            blob = write_blob(pickler.segments(value), self.folder, self._subfolder)
         except Exception as error:
             return Weighed(value, None, [], error)
         if blob.file is None:
             return Weighed(value, value, pickler.code)
-        pointer = Deferred(arrival.load_large, blob, self._folder, pickler.code)
-        return Weighed(value, pointer, pickler.code)
+        return Weighed(value, Pointer(blob, pickler.code), pickler.code)

@@ -27,7 +27,7 @@ def targets_of(graph: Graph, verb: str, named: Collection[str] | None) -> list[s
     """With none named, all that have the verb."""
     names = [n for n in graph.public if verb in actions_of(graph, n)] if named is None else named
     lacking = [name for name in names if verb not in actions_of(graph, name)]
-    if lacking or not names:
+    if lacking or (named is None and not names):
         known = {each for name in lacking[:1] or graph.public for each in actions_of(graph, name)}
         subject = f"{lacking[0]} has no" if lacking else "No asset has the"
         remedy = "That verb is run by itself." if verb in RESERVED else suggest(verb, known)

@@ -74,6 +74,7 @@ class Judge:
         self._plan, self._graph, self._memory = plan, plan.graph, memory
         self._fingerprinter = Fingerprinter()
         self.fingerprints: dict[str, Fingerprint] = {}
+        self.torn_batches: set[str] = set()
         self._broken: dict[int, list[Probe]] = {}
 
     def look_again(self) -> None:
@@ -125,6 +126,8 @@ class Judge:
             memory.last_failure(subject.key) or not memory.is_latest(name, result)
         ):
             yield Reason("it has run with something else since, and that cannot be undone")
+        if result.evidence.batch in self.torn_batches:
+            yield Reason("it is one value with other keys, which do not all stand")
         if result.time < memory.deleted_at(name):
             yield Reason("it was deleted")
         if isinstance(cache, str) and (time.time_ns() - result.time) / 1e9 > (

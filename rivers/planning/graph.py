@@ -39,7 +39,8 @@ class Graph:
             for definition in definitions
             if definition.kind == "multi"
         }
-        self.wiring = Wiring(outputs, multi_outputs, resources, retries, partition_defs)
+        externals = {each.name for each in definitions if each.kind == "external"}
+        self.wiring = Wiring(outputs, multi_outputs, resources, retries, partition_defs, externals)
         self.producer: dict[str, Step] = {}
         for definition in definitions:
             for step in self._steps_of(definition):

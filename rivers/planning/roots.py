@@ -5,7 +5,6 @@ from typing import Any
 
 from rivers.fingerprints.fingerprint import THIS_PROCESS, Root
 from rivers.fingerprints.members import label_in
-from rivers.partitions.definitions import TimeWindow
 from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 
@@ -33,18 +32,11 @@ def roots_of(graph: Graph, step: Step, config: Any) -> Iterator[Root]:
         yield Root("its config class", type(config))
         yield from (Root(f"config.{field}", value) for field, value in config)
     for output in step.outputs:
-        if windows := output.partitions_def and _windows(output.partitions_def):
+        if windows := output.partitions_def and output.partitions_def.grain:
             yield Root(f"the windows of `{output.name}`", windows)
         if output.io_handler is not None:
             yield _handler(output.name, output.io_handler, output.metadata, output.type_hint)
     yield from _arguments(step)
-
-
-def _windows(definition: Any) -> tuple[object, ...]:
-    """What makes a key mean one stretch of time. Adding keys changes no result."""
-    parts = getattr(definition, "dimensions", {"": definition}).values()
-    grids = (part.grid for part in parts if isinstance(part, TimeWindow))
-    return tuple((grid.cron, grid.seconds, grid.fmt) for grid in grids)
 
 
 def _arguments(step: Step) -> Iterator[Root]:

@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,6 +35,7 @@ class Wiring:
     resources: Mapping[str, object]
     retries: Mapping[str, RetryPolicy]
     partition_defs: Mapping[str, PartitionsDefinition]
+    externals: Collection[str]
 
     def with_handler(self, output: OutputDef) -> OutputDef:
         """With all that it gives by name looked up."""
@@ -154,7 +155,15 @@ class Wiring:
         if handler is None:
             metadata = hint = None  # type: ignore[assignment]
         partitions = self.partitions(upstream)
-        return Source(upstream.name, handler, metadata, hint, node.gathering, partitions)
+        return Source(
+            upstream.name,
+            handler,
+            metadata,
+            hint,
+            node.gathering,
+            partitions,
+            upstream.name in self.externals,
+        )
 
     def ordering(self, definition: Definition, parameters: tuple[Parameter, ...]) -> Iterator[str]:
         for dep in definition.deps:

@@ -1,6 +1,7 @@
 """Which partitions a request is for."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from rivers.definitions.actions import ActionPartitioning
 from rivers.exceptions import ExecutionError, PartitionValidationError
@@ -9,7 +10,14 @@ from rivers.planning.action_plan import actions_of
 from rivers.planning.expansion import Keyring
 from rivers.planning.graph import Graph
 
-Wanted = KeyLike | Sequence[KeyLike] | PartitionKeyRange
+
+class AnyOf(NamedTuple):
+    """Each asset takes those of the keys that it has."""
+
+    keys: Sequence[str]
+
+
+Wanted = KeyLike | Sequence[KeyLike] | PartitionKeyRange | AnyOf
 _HOW = "partition_key=..., or --partition KEY"
 
 
@@ -21,6 +29,8 @@ def keys_of(name: str, wanted: Wanted | None, keyring: Keyring) -> Sequence[str]
     try:
         if wanted is None:
             return definition.listed(complete=True)
+        if isinstance(wanted, AnyOf):
+            return [key for key in wanted.keys if definition.has(key)]
         if isinstance(wanted, PartitionKeyRange):
             return definition.within(wanted)
         return list(dict.fromkeys(map(definition.checked, texts_of(wanted))))
@@ -28,19 +38,24 @@ def keys_of(name: str, wanted: Wanted | None, keyring: Keyring) -> Sequence[str]
         raise ExecutionError(f"{name}: {problem}") from None
 
 
-def having(names: Collection[str], wanted: Wanted | None, keyring: Keyring) -> list[str]:
-    """For a request that names no assets: those that have the keys."""
-    found, refusal = [], ExecutionError("No asset has partitions. Give one a partitions_def.")
-    for name in filter(keyring.__getitem__, reversed(list(names))):
+def having(
+    names: Collection[str], wanted: Wanted | None, keyring: Keyring
+) -> tuple[list[str], Wanted | None]:
+    """For a request that names no assets: those that have any of the keys, and the keys."""
+    partitioned = [name for name in names if keyring[name]]
+    found, refusals = [], []
+    for name in partitioned:
         try:
-            keys_of(name, wanted, keyring)
+            found.append(keys_of(name, wanted, keyring))
         except ExecutionError as error:
-            refusal = error
-        else:
-            found.append(name)
+            refusals.append(error)
     if not found:
-        raise refusal
-    return found[::-1]
+        none = ExecutionError("No asset has partitions. Give one a partitions_def.")
+        raise refusals[0] if refusals else none
+    if not refusals:
+        return partitioned, wanted
+    wanted = AnyOf([*dict.fromkeys(key for keys in found for key in keys)])
+    return [name for name in partitioned if keys_of(name, wanted, keyring)], wanted
 
 
 def asked_of_assets(

@@ -7,6 +7,7 @@ from rivers.exceptions import ConfigurationError
 from rivers.history.backfills import BackfillRecord
 from rivers.partitions.keys import KeyLike, PartitionKeyRange
 from rivers.partitions.strategies import BackfillStrategy
+from rivers.repository.asking import AnyOf
 from rivers.repository.launcher import Order
 from rivers.spelling import suggest
 
@@ -60,4 +61,4 @@ def order_again(record: BackfillRecord) -> Order:
     if strategy := request["strategy"]:
         request["strategy"] = BackfillStrategy(strategy[0], *map(tuple, strategy[1:]))
     keys = [str(key) for key in record.partition_keys]
-    return Order(**request, partitions=keys, tags=record.tags, action=record.action)
+    return Order(**request, partitions=AnyOf(keys), tags=record.tags, action=record.action)

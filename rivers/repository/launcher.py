@@ -140,7 +140,8 @@ class Launcher:
             and (order.action or order.backfill_width or order.only_stale)
         ):
             made = (n for n in self.graph.public if self.graph.producer[n].role != "external")
-            named = having(named or list(made), order.partitions, keyring)
+            named, wanted = having(named or list(made), order.partitions, keyring)
+            order = replace(order, partitions=wanted)
         return order if named is order.named else replace(order, named=named), keyring
 
     def plan(self, order: Order, keyring: Keyring) -> tuple[Plan, Asked]:

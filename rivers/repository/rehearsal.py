@@ -17,6 +17,7 @@ from rivers.planning.graph import Graph
 from rivers.planning.plan import Plan
 from rivers.planning.selection import outputs_named
 from rivers.repository.asking import keys_of
+from rivers.repository.status import Check
 from rivers.steps.messages import Request
 from rivers.steps.step import call_verb, context_for, load_arguments, run_in_own_loop
 
@@ -58,6 +59,10 @@ class Rehearsal:
             raise ExecutionError(f"{key}: it has no code of its own to debug. Name an inner step.")
         check_config(graph.steps, config)
         ledger = Ledger(Plan(graph, {step.key: step}, {}, {}), store)
+        if lacking := ledger.outside - ledger.stored.keys():
+            # Another pipeline's result may stand for it, though this one has never run it.
+            shared = Check(graph, store, list(step.reads), config).survey.ledger.stored
+            ledger.stored |= {name: shared[name] for name in lacking & shared.keys()}
         gathered = (
             a.value.name for a in step.arguments if a.kind == "upstream" and a.value.gathering
         )

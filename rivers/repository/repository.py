@@ -96,7 +96,7 @@ class CodeRepository:
         self.pool_limits = checked_pool_limits(pool_limits)
         self.graph = self._make_graph([item.definition for item in (*self._assets, *self.tasks)])
         self.held = Resources()
-        self._storage: Storage | None = None
+        self.bound_storage: Storage | None = None
         self._is_resolved = False
         self._backfill_configs: dict[str, Config | None] = {}
 
@@ -111,8 +111,8 @@ class CodeRepository:
     def storage(self) -> Storage:
         if not self._is_resolved:
             self.resolve()
-        assert self._storage is not None
-        return self._storage
+        assert self.bound_storage is not None
+        return self.bound_storage
 
     def validate(self) -> None:
         """Checks the graph and the jobs, and touches nothing."""
@@ -132,7 +132,7 @@ class CodeRepository:
         if not isinstance(storage, Storage | None):
             raise ConfigurationError("Give storage as in rs.Storage.embedded('a/folder').")
         self._check()
-        self._storage = storage = storage or self._storage or Storage.memory()
+        self.bound_storage = storage = storage or self.bound_storage or Storage.memory()
         graph = self.graph
         storage.describe_assets((graph.producer[n].key, graph.outputs[n]) for n in self.assets)
         self.held.hold(self.resources, set_up=self._sets_up_at_once)

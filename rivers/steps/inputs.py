@@ -50,10 +50,11 @@ def load_partitions(
         return {} if reading.is_many else None
     if reading.keys[0] == WHOLE:
         return load(source, stored.get(WHOLE), store, reader)
-    name, _, metadata, hint, _, definition = source
+    name, _, metadata, hint, _, definition, is_external = source
     partition = PartitionContext.of(reading.keys, definition, reading.is_many)
     if source.io_handler is not None:
-        context = InputContext(name, reader, dict(metadata or {}), hint, partition)
+        unrecorded = [] if is_external else [key for key in reading.keys if key not in stored]
+        context = InputContext(name, reader, dict(metadata or {}), hint, partition, unrecorded)
         return ready(source.io_handler).load_input(context)
     return gather(
         name,

@@ -36,6 +36,7 @@ class Keeper:
         self._work, self._request, self._contacts = work, request, contacts
         self._context = context
         self._facts = context if isinstance(context, RecordsFacts) else RecordsFacts()
+        self.batch: str | None = None
         self.is_sink = self.is_unversioned = False
 
     def keep(self, output: OutputDef, result: Result) -> list[Product]:
@@ -54,6 +55,12 @@ class Keeper:
             parts = self._parts(name, partition, result.value, hint)
             value = parts if parts and partition and partition.is_batch else result.value
             blobs = self._write(output, handled, value)
+            if (
+                parts is None
+                and len(keys) > 1
+                and (blobs or hasattr(ready(output.io_handler), "keeps_by_key"))
+            ):
+                self.batch = f"{len(keys)} {os.urandom(8).hex()}"
         kind, facts = self._event_kind(result), handled.output_metadata | metadata
         told = {label: to_json(fact) for label, fact in facts.items()}
         declared = result.data_version or self._facts.data_version or handled.data_version

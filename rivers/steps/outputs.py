@@ -116,7 +116,8 @@ class Outputs:
         is_restorable = all(output.io_handler is None for output in work.outputs) and all(
             argument.kind != "self" for argument in work.arguments
         )
-        return self._contacts.evidence(is_sink=self._keeper.is_sink, is_restorable=is_restorable)
+        found = self._contacts.evidence(is_sink=self._keeper.is_sink, is_restorable=is_restorable)
+        return found._replace(batch=self._keeper.batch) if self._keeper.batch else found
 
     def _split(self, items: object) -> None:
         # A frame would give the names of its columns.

@@ -4,6 +4,7 @@ import argparse
 import functools
 import io
 import shlex
+from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from rivers.exceptions import ConfigurationError
@@ -72,7 +73,11 @@ def split(line: str) -> list[str]:
 
 
 def parse(line: str) -> Call:
-    name, *rest = split(line) or ["workbench"]
+    return parse_words(split(line) or ["workbench"])
+
+
+def parse_words(given: Sequence[str]) -> Call:
+    name, *rest = given
     if name in ("-h", "--help") or "--help" in rest or "-h" in rest:
         return Call("help", [name] if name in COMMANDS else [], {})
     parser = _parser(name)
@@ -82,6 +87,10 @@ def parse(line: str) -> Call:
         is_flag = extra[0].startswith("-") and flags
         remedy = suggest(extra[0], flags) if is_flag else f"See `%rivers help {name}`."
         raise ConfigurationError(f"{name} does not take {extra[0]!r}. {remedy}")
+    given_flags = [word.partition("=")[0] for word in rest]
+    for flag in (flag for flag in flags if flag != "--config" and given_flags.count(flag) > 1):
+        remedy = "Give several keys with commas." if flag == "--partition" else "Give it once."
+        raise ConfigurationError(f"{flag} is given twice. {remedy}")
     keywords = vars(parsed)
     words = keywords.pop("words", None) or []
     words = [words] if isinstance(words, str) else words

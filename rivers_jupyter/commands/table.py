@@ -51,7 +51,7 @@ _RUNNING = (
     _flag("--force", "run the selection even if it is up to date"),
     _flag("--dry-run", "only say what would run"),
     _CONFIG,
-    _flag("--executor", "parallel or in_process", metavar="E"),
+    _flag("--executor", "parallel, in_process, dask or dask://HOST:PORT", metavar="E"),
     _flag("--workers", "the number of worker processes", metavar="N"),
     *_ENDING,
 )
@@ -124,6 +124,11 @@ COMMANDS = {
         "Run a step in the kernel, and open the debugger where it fails",
         (_NAME, _flag("--inputs", "only give its inputs, as a dict"), _PARTITION, _CONFIG),
         ("debug model", "debug model --inputs"),
+    ),
+    "export": Command(
+        "Write the pipeline as a Python module",
+        (_words("MODULE", 1, "a path that ends in .py"), _flag("--force", "overwrite it")),
+        ("export pipeline.py",),
     ),
     "cancel": Command("Stop the runs in the background", (), ("cancel",)),
     "observe": Command(

@@ -1,5 +1,6 @@
 """The commands that look at the pipeline and its history, and run nothing."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import chain, islice
 from pathlib import Path
@@ -8,15 +9,16 @@ from typing import Any
 from rivers import CodeRepository, RunRecord, Status, Storage
 from rivers.definitions.arguments import Reading
 from rivers.definitions.jobs import Config
-from rivers.events import FanOut, Printed
+from rivers.events import Printed
 from rivers.exceptions import ConfigurationError, ExecutionError, NodeNotFoundError
+from rivers.history.memory import StoredMemory
 from rivers.history.timings import last_durations
 from rivers.partitions.keys import WHOLE, KeyLike, name_at
 from rivers.planning.graph import Graph
 from rivers.planning.plan import outline
 from rivers.planning.selection import outputs_named
 from rivers.planning.step import Step
-from rivers.reasons import UpstreamPending
+from rivers.reasons import Failed, UpstreamPending
 from rivers.repository.asking import Wanted
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.registry import NotebookRepository
@@ -30,7 +32,7 @@ from rivers_jupyter.views.run import RunView, StepView
 from rivers_jupyter.widgets.live_run import run_report
 from rivers_jupyter.widgets.screen import Screen
 
-_RUNS_LISTED, _CAUSES_SHOWN = 20, 3
+_RUNS_LISTED, _CAUSES_SHOWN, _FAILED_ITEMS_SHOWN = 20, 3, 8
 
 
 def steps_for(graph: Graph, names: Iterable[str]) -> dict[str, Step]:
@@ -46,7 +48,12 @@ def marks_for(repo: CodeRepository, statuses: Mapping[str, Status]) -> dict[str,
         if status.partitions:
             count = sum(state == status.state for state in status.partitions.values())
             words = f"{count:,} {status.state}"
-        marks[name] = Mark(status.state, words or status.state, seconds)
+        is_broken = status.state == "missing" and any(type(r) is Failed for r in status.reasons)
+        marks[name] = (
+            Mark("failed", "broken")
+            if is_broken
+            else Mark(status.state, words or status.state, seconds)
+        )
     return marks
 
 
@@ -72,8 +79,14 @@ def last_showing(
         return None
     view = StepView(instance, outline(repo.graph, {step.key: step})[0])
     for event in storage.replay(run_id, instance):
-        if not isinstance(event, FanOut):
-            view.apply(event)
+        view.apply(event)
+    if view.instances:
+        failures = StoredMemory(storage.store).failures
+        failed = [part for part in view.instances if part.key in failures]
+        for part in failed[:_FAILED_ITEMS_SHOWN]:
+            for event in storage.replay(storage.store.last_run_of(part.key) or run_id, part.key):
+                part.apply(event)
+        view.tally = Counter(failed=len(failed), done=len(view.instances) - len(failed))
     view.results = {name: result for name, result in view.results.items() if name in statuses}
     view.own_state = "done" if view.results and view.own_state == "queued" else view.own_state
     return view
@@ -215,6 +228,9 @@ class Inspecting:
             if isinstance(event, Printed)
             and (not wanted or event.step == wanted or graph.is_part_of(event.step, wanted))
         ]
+        if self._screen.answers is not None:
+            self._screen.answers += prints
+            return
         heading = None
         for event in sorted(prints, key=lambda event: event.step):
             if heading != (heading := (event.step, event.hook)):

@@ -19,6 +19,7 @@ from rivers.repository.collector import collector_paused
 from rivers.repository.resources import Resources
 from rivers.repository.status import Check
 from rivers.steps.scope import THREAD_PREFIX
+from rivers_jupyter.notebook.cells import Cells
 from rivers_jupyter.notebook.hints import Hints
 from rivers_jupyter.notebook.registry import Contents, NotebookRepository, Registry
 from rivers_jupyter.notebook.settings import Settings, with_workers
@@ -28,9 +29,8 @@ from rivers_jupyter.widgets.screen import Screen
 
 
 class Pipeline:
-    def __init__(self, namespace: dict[str, Any], screen: Screen, cells: Sequence[str]) -> None:
+    def __init__(self, namespace: dict[str, Any], screen: Screen, cells: Cells) -> None:
         self.cells = cells
-        """The source of each cell that has run, by its number."""
         self.revision = 0
         """Goes up when a cell may have changed a definition or a state."""
         self._namespace, self._screen = namespace, screen
@@ -101,7 +101,7 @@ class Pipeline:
         self._tell(news)
 
     def _tell(self, news: list[str]) -> None:
-        if news:
+        if news and not self._screen.is_quiet:
             self._screen.show(quiet_line(" · ".join(["rivers", *news])))
 
     def _rebuild(self) -> list[str]:
@@ -154,7 +154,7 @@ class Pipeline:
             for key, text in problems.items()
             if key in self.redefined or self._problems.get(key) != text
         )
-        for text in dict.fromkeys(new):
+        for text in () if self._screen.is_quiet else dict.fromkeys(new):
             self._screen.show(problem_report(text))
         self._problems = problems
         return problems
@@ -168,6 +168,7 @@ class Pipeline:
             self._repo.graph.steps
             and isinstance(executor, Parallel)
             and libraries != self._preloaded
+            and not self._screen.is_quiet
         ):
             self._preloaded = libraries
             order = executor.max_workers or cpu_count(), sorted(libraries)

@@ -16,6 +16,9 @@ from rivers_jupyter.notebook.following import Follower
 from rivers_jupyter.notebook.members import choose, expand, is_asset_class
 from rivers_jupyter.notebook.scanner import Scanner
 
+LISTED_AS = {"assets": Asset, "tasks": Task, "jobs": Job}
+"""The lists of a repository."""
+
 
 @dataclass
 class Contents:
@@ -52,7 +55,7 @@ class Registry:
         self._namespace = namespace
         self.scanner = Scanner(namespace)
         self.follower = Follower()
-        self._named: dict[object, object] = {}
+        self.named: dict[object, object] = {}
         """Variables, which are looked up afresh each time, and objects that were given directly."""
         self._excluded: set[str | None] = set()
 
@@ -63,22 +66,24 @@ class Registry:
         for member in members:
             if is_asset_class(member):
                 as_asset(member)
-        self._excluded.difference_update(map(_name, members))
-        self._named[item if isinstance(item, str) else id(item)] = item
+        self._excluded.difference_update(map(name_in_pipeline, members))
+        self.named[item if isinstance(item, str) else id(item)] = item
 
     def unregister(self, item: object, known: Mapping[str, object]) -> None:
         if isinstance(item, str) and item in known:
             self._excluded.add(item)
         else:
-            self._excluded.update(map(_name, self._members(item)))
-        self._named.pop(item if isinstance(item, str) else id(item), None)
+            self._excluded.update(map(name_in_pipeline, self._members(item)))
+        self.named.pop(item if isinstance(item, str) else id(item), None)
 
     def _members(self, item: object) -> Iterator[Any]:
         if not isinstance(item, str):
             return expand("That", item)
         first, *path = item.split(".")
         if first not in self._namespace and item in self._excluded:
-            return (value for value in self.scanner.live.values() if _name(value) == item)
+            return (
+                value for value in self.scanner.live.values() if name_in_pipeline(value) == item
+            )
         try:
             return expand(item, functools.reduce(getattr, path, self._namespace[first]))
         except (KeyError, AttributeError):
@@ -90,11 +95,11 @@ class Registry:
     def contents(self, *, automatic: bool) -> Contents:
         contents = Contents()
         named: list[Any] = []
-        for key, item in list(self._named.items()):
+        for key, item in list(self.named.items()):
             try:
                 named += self._members(item)
             except ConfigurationError:  # Its variable was deleted, or reused for something else.
-                del self._named[key]
+                del self.named[key]
         contents.repositories = [item for item in named if isinstance(item, CodeRepository)]
         named = [item for item in named if not isinstance(item, CodeRepository)]
         found = self.scanner.live.values()
@@ -103,7 +108,7 @@ class Registry:
         stuck = self.follower.rebase(classes)
         owners: dict[str, Definition] = {}
         for member in choose(found if automatic else (), named):
-            name = _name(member)
+            name = name_in_pipeline(member)
             if name is None or name in self._excluded:
                 continue
             contents.origins[name] = member
@@ -132,5 +137,5 @@ class Registry:
         (contents.tasks if isinstance(member, Task) else contents.assets).append(item)
 
 
-def _name(member: object) -> str | None:
+def name_in_pipeline(member: object) -> str | None:
     return f"job {member.name}" if isinstance(member, Job) else name_of(member)

@@ -9,7 +9,7 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from rivers import BackfillResult, Executor, Outcome, PartitionKeyRange, RunHandle, RunResult
-from rivers.definitions.executors import InProcess
+from rivers.definitions.executors import Parallel
 from rivers.definitions.jobs import Config
 from rivers.exceptions import ConfigurationError, ExecutionError
 from rivers.pickling.origins import is_installed
@@ -51,9 +51,13 @@ def selected(graph: Graph, selection: Sequence[object]) -> list[str]:
 
 def _executor(usual: Executor, named: Executor | str | None, workers: int | str | None) -> Executor:
     chosen = read_executor(named) if named else usual
-    if workers and isinstance(chosen, InProcess):
-        raise ConfigurationError("In process there are no workers. Add --executor parallel.")
+    if workers and not isinstance(chosen, Parallel):
+        raise ConfigurationError("Only local workers can be counted. Add --executor parallel.")
     return with_workers(chosen, read_workers(workers))
+
+
+def _range(first: str | None, last: str | None) -> PartitionKeyRange | None:
+    return None if first is None and last is None else PartitionKeyRange.single(first, last)
 
 
 def _extent(keys: Collection[str]) -> str:
@@ -137,7 +141,7 @@ class Running:
             config=config,
             executor=_executor(repo.default_executor, executor, workers),
             is_background=background,
-            partitions=PartitionKeyRange.single(first, last) if first or last else None,
+            partitions=_range(first, last),
             backfill_width=ALL_AT_ONCE,
         )
         if dry_run:
@@ -167,14 +171,14 @@ class Running:
             named = selected(repo.graph, selection)
             having = [n for n in named if verb in actions_of(repo.graph, n) or n in selection]
             named = having or named
-        if partition and (first or last):
+        wanted = _range(first, last)
+        if partition is not None and wanted:
             raise ConfigurationError("Give --partition, or --from and --to, not both.")
         order = Order(
             named, stop_on_failure=False, config=config, is_background=background, action=verb
         )
         order = replace(order, partitions=partition)
-        if first or last:
-            wanted = PartitionKeyRange.single(first, last)
+        if wanted:
             order = replace(order, partitions=wanted, backfill_width=ALL_AT_ONCE)
         self._confirm(repo, order, yes=yes)
         return self._carry_out(repo, order, (), raise_on_error=raise_on_error)

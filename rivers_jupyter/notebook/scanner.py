@@ -23,7 +23,7 @@ class Scanner:
         self._cell: str | None = None
         self._unconfirmed: set[str] = set()
         self._has_changed = False
-        self._covered: set[str] = set()
+        self.covered: set[str] = set()
         self._loaded: dict[str, int] = {}
 
     def note_load(self, name: str, value: object) -> None:
@@ -46,10 +46,10 @@ class Scanner:
         }
         for name, identity in self._loaded.items():
             if name in self.live and id(self._namespace.get(name)) == identity:
-                self._covered.add(name)
+                self.covered.add(name)
         self._loaded.clear()
-        self._covered = {n for n in self._covered if n in self._namespace and n not in now}
-        now |= {name: self.live[name] for name in self._covered if name in self.live}
+        self.covered = {n for n in self.covered if n in self._namespace and n not in now}
+        now |= {name: self.live[name] for name in self.covered if name in self.live}
         self._retire([name for name, value in self.live.items() if now.get(name) is not value])
         new = [name for name, value in now.items() if self._seen.get(name) is not value]
         if new:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from rivers import Executor
 from rivers.definitions.compute import parse_quantity
-from rivers.definitions.executors import EXECUTORS, Parallel
+from rivers.definitions.executors import EXECUTORS, Dask, InProcess, Parallel
 from rivers.exceptions import ConfigurationError
 from rivers.repository.arguments import as_mapping, checked_pool_limits
 from rivers.spelling import suggest
@@ -53,9 +53,10 @@ class Settings:
         return as_mapping("resources", given)
 
     def described(self) -> dict[str, str]:
-        name = next(
-            (name for name, kind in EXECUTORS.items() if type(self.executor) is kind), "parallel"
-        )
+        name = "in_process" if isinstance(self.executor, InProcess) else "parallel"
+        if isinstance(self.executor, Dask):
+            given = self.executor.cluster
+            name = "dask" if given is None else str(given).replace("tcp://", "dask://")
         resources = (
             self.resources if isinstance(self.resources, str) else ", ".join(self.resources or ())
         )
@@ -83,9 +84,14 @@ def with_workers(executor: Executor, workers: int | None) -> Executor:
 def read_executor(value: Any, _: object = None) -> Executor:
     if isinstance(value, Executor):
         return value
+    if re.match(r"(?i)(dask|tcp|tls)://", str(value)):
+        return Dask(re.sub(r"\w+", lambda scheme: scheme[0].lower(), str(value), count=1))
     name = str(value).lower().replace("-", "_")
+    if name == "dask":
+        return Dask()
     if name not in EXECUTORS:
-        raise ConfigurationError(f"{value!r} is no executor. {suggest(name, EXECUTORS)}")
+        known = *EXECUTORS, "dask", "dask://HOST:PORT"
+        raise ConfigurationError(f"{value!r} is no executor. {suggest(name, known)}")
     return EXECUTORS[name]()
 
 

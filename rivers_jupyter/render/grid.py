@@ -26,12 +26,16 @@ _LOOKS = {
 
 class Choice(NamedTuple):
     asset: str
-    first: str
-    last: str
+    keys: Sequence[str]
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        return self.keys[0], self.keys[-1]
 
     @property
     def words(self) -> str:
-        return self.first if self.first == self.last else f"{self.first} to {self.last}"
+        count = len(self.keys)
+        return self.keys[0] if count == 1 else f"{count:,} partitions, {' to '.join(self.ends)}"
 
 
 def _strips(name: str, keys: list[str]) -> dict[str, list[str]]:
@@ -77,10 +81,11 @@ def _picture(cells: list[Sequence[str]], states: Mapping[str, str], label: str) 
 
 
 def _marker(cells: list[Sequence[str]], chosen: Choice) -> str:
-    ends = [n for end in chosen[1:] for n, cell in enumerate(cells) if end in cell]
-    if len(ends) < 2:
+    keys = set(chosen.keys)
+    marked = [number for number, cell in enumerate(cells) if not keys.isdisjoint(cell)]
+    if not marked:
         return ""
-    left, width = ends[0] / len(cells), (ends[1] - ends[0] + 1) / len(cells)
+    left, width = marked[0] / len(cells), (marked[-1] - marked[0] + 1) / len(cells)
     return f'<i style="left:{left:.2%};width:{width:.2%}"></i>'
 
 
@@ -122,7 +127,7 @@ def grid_html(
 
 
 def range_form(chosen: Choice | None, assets: Sequence[str]) -> str:
-    asset, *ends = chosen or (assets[0], "", "")
+    asset, ends = (chosen.asset, chosen.ends) if chosen else (assets[0], ("", ""))
     options = "".join(f"<option{' selected' * (n == asset)}>{escape(n)}</option>" for n in assets)
     first, last = (
         f'<input data-do="range" aria-label="{end.title()} key" placeholder="{end}" '

@@ -58,7 +58,7 @@ def inspector_html(dossier: Dossier, mark: Mark, marks: Marks) -> str:
     facts = dict.fromkeys([mark.words] if mark.state in mark.words else [mark.state, mark.words])
     if step and step.key != step.info["key"]:
         facts[f"showing {step.key.removeprefix(step.info['key'])[1:]}"] = None
-    if step and step.ended:
+    if step and step.ended and step.state in ("done", "failed"):
         facts[f"ran {moment(step.ended)}" + f" on {step.place}" * ("worker" in step.place)] = None
     buttons = "".join(
         button(label, verb, target or dossier.id, title=title, confirm=confirm)

@@ -1,7 +1,7 @@
 """The answers of `status`, `why`, `show` and `runs`, each as HTML and as text."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from rivers.events import StepInfo
@@ -24,6 +24,8 @@ _MOST_ROWS = 200
 class Report(NamedTuple):
     text: str
     html: str
+    data: Iterable[object] = ()
+    """The same, as records, for `--json`."""
 
 
 class Statuses(dict[str, Status]):
@@ -103,7 +105,8 @@ def overview_report(
     html = markup.card(
         markup.head(worst, counted), picture(diagram_of(steps), marks), statuses_grid(outer), *rows
     )
-    return Report("\n".join([*lines, counted]), html)
+    data = ({**step, "states": {n: statuses[n].state for n in step["outputs"]}} for step in steps)
+    return Report("\n".join([*lines, counted]), html, data)
 
 
 def _diff_lines(reason: object) -> list[str]:
@@ -130,7 +133,9 @@ def why_report(name: str, status: Status) -> Report:
     for reason in reasons:
         lines += [f"  {reason}", *(f"    {line}" for line in _diff_lines(reason))]
     body = f'<div class="rv-body">{reasons_html(reasons)}</div>'
-    return Report("\n".join(lines), markup.card(markup.head(status.state, title), body))
+    return Report(
+        "\n".join(lines), markup.card(markup.head(status.state, title), body), [{name: status}]
+    )
 
 
 def show_report(name: str, status: Status, step: StepView | None) -> Report:
@@ -141,7 +146,11 @@ def show_report(name: str, status: Status, step: StepView | None) -> Report:
     )
     html += f'<div class="rv-body">{prose(why)}</div>' * bool(why)
     text = "\n".join(filter(None, [title, why, step_text(step) if step else ""]))
-    return Report(text, markup.card(html, step_row(step, is_open=True) if step else ""))
+    return Report(
+        text,
+        markup.card(html, step_row(step, is_open=True) if step else ""),
+        [{name: status}, *(step.results.values() if step else ())],
+    )
 
 
 def run_subject(run: RunRecord, most: int = 6) -> str:
@@ -167,4 +176,5 @@ def runs_report(runs: Sequence[RunRecord]) -> Report:
     return Report(
         "\n".join(lines) or title,
         markup.card(markup.head(state, title, "%rivers runs ID draws one"), *rows),
+        runs,
     )

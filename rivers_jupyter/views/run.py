@@ -131,7 +131,7 @@ class RunView:
         self.steps: dict[str, StepView] = {}
         self._instances: dict[str, StepView] = {}
         self.spans: list[Span] = []
-        self._open_spans: dict[str, Span] = {}
+        self.open_spans: dict[str, Span] = {}
         self.expected: Mapping[str, float] = {}
         """The seconds that each step took when it last ran."""
         for event in past:
@@ -182,12 +182,12 @@ class RunView:
 
     def _time(self, step: StepView, event: events.StepEvent) -> None:
         is_start = isinstance(event, events.StepStart)
-        if (is_start or step.own_state != "running") and step.key in self._open_spans:
-            span = self._open_spans.pop(step.key)
+        if (is_start or step.own_state != "running") and step.key in self.open_spans:
+            span = self.open_spans.pop(step.key)
             span.end, span.state = event.time, "retrying" if is_start else step.own_state
         if is_start:
             self.spans.append(Span(step.key, step.place, event.time))
-            self._open_spans[step.key] = self.spans[-1]
+            self.open_spans[step.key] = self.spans[-1]
 
     def recall(self, step: StepView) -> None:
         """Fills in what a cached step gave and said when it ran. Only those on show need it."""

@@ -22,6 +22,7 @@ function render({ model, el }) {
   }
 
   function show(id) {
+    if (id !== chosen) withdrawQuestion();
     chosen = id;
     light();
     if (canvas.nodes.has(id)) canvas.reveal(canvas.nodes.get(id));
@@ -36,9 +37,11 @@ function render({ model, el }) {
   // Clicks do not reach a kernel while it runs a cell.
   function enable() {
     const isIdle = !model.get("is_busy");
+    // An action is for the range that the kernel knows of, which Enter sends.
+    const isRangeTyped = [...part.grid.querySelectorAll("input")].some((box) => box.value !== box.defaultValue);
     bench.classList.toggle("rv-idle", isIdle);
     for (const control of bench.querySelectorAll(":is(button, select, input)[data-do]")) {
-      control.disabled = !isIdle && control !== search;
+      control.disabled = (!isIdle && control !== search) || (isRangeTyped && control.dataset.do === "act");
     }
   }
 
@@ -62,13 +65,18 @@ function render({ model, el }) {
     ([...holder.querySelectorAll("button, input, select, [data-pane]")].find(same) ?? part.canvas).focus();
   }
 
+  // A question holds only for the selection, the range and the pipeline that it was asked about.
+  function withdrawQuestion() {
+    if (part.notice.querySelector("button")) part.notice.replaceChildren();
+  }
+
   function confirmFirst({ dataset, textContent }) {
     const [question, yes, no] = ["span", "button", "button"].map((tag) => document.createElement(tag));
     question.textContent = dataset.confirm;
     Object.assign(yes, { textContent: `Yes, ${textContent}`, className: "rv-primary" });
     Object.assign(yes.dataset, { do: dataset.do, on: dataset.on });
     no.textContent = "No";
-    for (const button of [yes, no]) button.onclick = () => setTimeout(() => question.isConnected && part.notice.replaceChildren());
+    for (const button of [yes, no]) button.onclick = () => setTimeout(withdrawQuestion);
     part.notice.replaceChildren(question, yes, no);
     no.focus();
   }
@@ -92,6 +100,7 @@ function render({ model, el }) {
   bench.addEventListener("change", ({ target }) => {
     if (target.matches("select")) ask(target.dataset.do, target.closest(".rv-range") ? JSON.stringify([target.value, "", ""]) : target.value);
   });
+  for (const touch of ["input", "pointerdown"]) part.grid.addEventListener(touch, enabling(withdrawQuestion));
   watchRanges(part.grid, (range) => ask("range", range));
   search.addEventListener("input", () => light().slice(0, 1).forEach((node) => canvas.reveal(node)));
 
@@ -148,6 +157,7 @@ function render({ model, el }) {
     rows: enabling(rowKeeper(part.rows)),
     is_busy(isBusy) {
       isInDoubt ||= isBusy;
+      withdrawQuestion();
       enable();
     },
     revision: () => ask("catch_up"),

@@ -7,7 +7,7 @@ conversion. So the widget lives only as long as the run.
 import threading
 import traceback
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from IPython.display import display
@@ -25,13 +25,19 @@ from rivers_jupyter.render.reports import Report
 from rivers_jupyter.render.text import run_text
 from rivers_jupyter.views.run import RunView
 from rivers_jupyter.widgets.screen import Screen, bundle
+from rivers_jupyter.widgets.ticker import Ticker
 
 # The Jupyter server drops output above 1,000 messages a second.
 _FRAME_SECONDS = 0.1
 
 
+def _as_data(view: RunView) -> Iterator[object]:
+    facts = "key", "state", "seconds", "place", "failure"
+    yield from ({fact: getattr(step, fact) for fact in facts} for step in view.every_step())
+
+
 def run_report(view: RunView, focus: Collection[str] = ()) -> Report:
-    return Report(run_text(view), render.run_html(view, focus))
+    return Report(run_text(view), render.run_html(view, focus), _as_data(view))
 
 
 class LiveRun:
@@ -48,14 +54,16 @@ class LiveRun:
         )
         self._widget: Any = None
         self._handle: Any = None
+        self._ticker: Ticker | None = None
         self._diagram: Diagram | None = None
 
     def __enter__(self) -> Listener:
-        if self._screen.has_browser:
-            if self._in_cell:
-                waiting = Report("Running…", markup.card(markup.head("running", "Running…")))
-                self._handle = display(bundle(waiting), raw=True, display_id=True)
-            self._painter.start()
+        if self._in_cell and self._screen.has_browser:
+            waiting = Report("Running…", markup.card(markup.head("running", "Running…")))
+            self._handle = display(bundle(waiting), raw=True, display_id=True)
+        elif self._in_cell:
+            self._ticker = Ticker()
+        self._painter.start()
         return self._events.append
 
     def __exit__(self, *_: object) -> None:
@@ -67,7 +75,8 @@ class LiveRun:
                 self._catch_up()
                 if self._handle:
                     self._handle.update(bundle(run_report(self.view, self._focus)), raw=True)
-                elif self._in_cell:
+                elif self._ticker:
+                    self._ticker.clear()
                     print(run_text(self.view))
         except Exception:  # A failing view never fails a run.
             traceback.print_exc()
@@ -98,6 +107,8 @@ class LiveRun:
                 self._catch_up()
                 if view.start and self._handle:
                     self._paint(view.start)
+                elif view.start and self._ticker:
+                    self._ticker.paint(view)
             if self._is_over.wait(pause):
                 return
 

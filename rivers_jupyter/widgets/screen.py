@@ -37,6 +37,10 @@ class Screen:
         """The live workbench. Earlier ones are static."""
         self.lock = threading.RLock()
         """Held while views are changed or drawn, which runs do from threads of their own."""
+        self.is_quiet = False
+        """A terminal command does not say what each cell added."""
+        self.answers: list[object] | None = None
+        """If set, what would be shown is gathered here as data."""
         self._shown: dict[object, object] = {}
         self._types: list[type] = []
         self._publish = shell.display_pub.publish
@@ -45,7 +49,10 @@ class Screen:
         vars(self._shell.display_pub)["publish"] = self._publish_or_capture
 
     def show(self, report: Report, standing_for: object = None) -> None:
-        display(bundle(report), raw=True)
+        if self.answers is None:
+            display(bundle(report), raw=True)
+        else:
+            self.answers += report.data
         self.mark_shown(standing_for)
 
     def mark_shown(self, value: object) -> None:

@@ -28,7 +28,7 @@ class TwinnedWidget:
 
     def keep(self, copy: Report) -> None:
         """The first copy puts both on the screen."""
-        if copy == self._copy:
+        if self._copy and copy[:2] == self._copy[:2]:
             return
         self._copy = copy
         html = f'<div class="rv-twin rv-twin-{self._widget.twin}">{copy.html}</div>'

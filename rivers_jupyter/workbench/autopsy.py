@@ -46,5 +46,8 @@ class Examiner:
             answer = repr(eval(expression, self._globals | self._locals))
         except (Exception, SystemExit) as error:
             answer = error_text(error)
-        answers = [*self.autopsy.answers, (expression, clipped(answer, _LONGEST))]
+        answers = [
+            *self.autopsy.answers,
+            (expression, clipped(blanked(answer, self._secrets), _LONGEST)),
+        ]
         self.autopsy.answers = answers[-_MOST_ANSWERS:]

@@ -38,13 +38,14 @@ class Bench:
         self._screen, self._pipeline, self._runner = screen, pipeline, runner
         self._selection = selection
         self._scene = Scene()
-        self._examiner: tuple[str, Examiner] | None = None
+        self._examiner: tuple[tuple[str, int], Examiner] | None = None
         self._runs_ended = self._revision_checked = 0
         self._is_busy = True
         self._held: list[tuple[str, str]] = []
         # Clicks may come on a subshell's thread, and must not overlap a cell.
         self._turn = threading.RLock()
-        selected(pipeline.current().graph, selection)
+        self._repo, self._storage = pipeline.current(), pipeline.storage
+        selected(self._repo.graph, selection)
         self._widget = TwinnedWidget(self._hear)
         with screen.lock:
             self._check()
@@ -86,20 +87,37 @@ class Bench:
             if self._is_busy:
                 self._held.append((verb, target))
                 return
+            if verb == "catch_up" and self._revision_checked == self._revision:
+                return
             notice = ""
             try:
+                if verb in ("debug", "evaluate"):
+                    self._examine(verb, target)
                 with self._screen.lock:
-                    if verb == "catch_up" and self._revision_checked == self._revision:
-                        return
                     self._obey(verb, target)
             except RiversError as error:
                 notice = markup.prose(error)
-            except Exception:
+            except (Exception, KeyboardInterrupt):
                 notice = markup.preformatted(traceback.format_exc())
             with self._screen.lock:
-                if notice or verb not in ("catch_up", "check"):
+                if notice or verb != "check":
                     self._widget.update(notice=notice and f"<span>{notice}</span>")
                 self._paint()
+
+    def _examine(self, verb: str, target: str) -> None:
+        """It runs the user's code, and so keeps the kernel busy as a cell would."""
+        self._widget.update(is_busy=True, notice="<span>Debugging in the kernel…</span>")
+        try:
+            if verb == "debug":
+                repo, chosen = self._pipeline.current(), self._scene.chosen
+                key = chosen.keys[-1] if chosen and chosen.asset == target else None
+                store, lease = repo.storage.store, repo.held.lease
+                rehearsal = Rehearsal(repo.graph, store, target, None, lease, key)
+                self._examiner = (target, self._revision), Examiner(rehearsal)
+            elif self._examiner:
+                self._examiner[1].evaluate(target)
+        finally:
+            self._widget.update(is_busy=False)
 
     def _paint(self) -> None:
         self._scene.can_cancel = any(run.status == "Running" for run in list(handle.active))
@@ -112,15 +130,17 @@ class Bench:
                 self._check()
                 return
             case "run" | "force":
+                if target and not node:
+                    raise NodeNotFoundError(f"{target} is no longer shown. Select it again.")
                 names = node.outputs if node else selected(self._repo.graph, self._selection)
                 self._runner.start(Order(names, True, True, force=verb == "force"))
                 return
             case "run_range" | "force_range":
-                asset, *ends = self._choose(target)
+                asset, keys = self._choose(target)
                 order = Order(
                     [asset], True, True, verb == "force_range", backfill_width=ALL_AT_ONCE
                 )
-                self._runner.start(replace(order, partitions=PartitionKeyRange.single(*ends)))
+                self._runner.start(replace(order, partitions=keys))
             case "act":
                 action, names, ends = json.loads(target)
                 order = Order(names, action=action)
@@ -149,14 +169,6 @@ class Bench:
                 record = self._storage.get_run(target) if target else None
                 scene.past_run = past_run(self._storage, record) if record else None
                 scene.arrange()
-            case "debug" if node:
-                repo = self._pipeline.current()
-                key = scene.chosen.last if scene.chosen and scene.chosen.asset == target else None
-                store, lease = repo.storage.store, repo.held.lease
-                rehearsal = Rehearsal(repo.graph, store, target, None, lease, key)
-                self._examiner = target, Examiner(rehearsal)
-            case "evaluate" if self._examiner:
-                self._examiner[1].evaluate(target)
         self._inspect()
 
     def _choose(self, target: str) -> Choice:
@@ -168,13 +180,15 @@ class Bench:
         )
         if not keys:
             raise NodeNotFoundError(f"{asset} has no complete partition in that range.")
-        self._scene.chosen = Choice(asset, keys[0], keys[-1])
+        self._scene.chosen = Choice(asset, keys)
         self._scene.select(asset)
         return self._scene.chosen
 
     def _check(self) -> None:
         scene, self._revision_checked = self._scene, self._revision
         repo = self._repo = self._pipeline.current()
+        if repo.storage is not self._storage:
+            scene.runs, scene.last_run, scene.past_run, scene.chosen = [], None, None, None
         self._storage = repo.storage
         ended = [run for run in scene.runs if run.status != "Running"]
         scene.runs = [run for run in scene.runs if run not in ended]
@@ -186,6 +200,9 @@ class Bench:
         check = self._pipeline.check(repo, names)
         scene.steps = outline(repo.graph, steps)
         scene.statuses = {o.name: check.status(o.name) for s in steps.values() for o in s.outputs}
+        if chosen := scene.chosen:
+            known = getattr(scene.statuses.get(chosen.asset), "partitions", None) or {}
+            scene.chosen = chosen if all(key in known for key in chosen.keys) else None
         scene.marks = marks_for(repo, scene.statuses)
         scene.records = self._storage.get_runs(_RUNS_OFFERED, whole_backfills=True)
         scene.arrange()
@@ -199,8 +216,8 @@ class Bench:
 
     def _inspect(self) -> None:
         scene, node = self._scene, self._scene.node
-        if self._examiner and self._examiner[0] != scene.selected:
-            self._examiner = None  # It holds the step's inputs.
+        if self._examiner and self._examiner[0] != (scene.selected, self._revision):
+            self._examiner = None  # It is out of date, and it holds the step's inputs.
         if node is None:
             scene.dossier = None
         elif scene.past_run:

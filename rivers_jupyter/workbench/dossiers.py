@@ -1,7 +1,7 @@
 """Gathers what the inspector shows, from history alone. No value is ever loaded."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from rivers import ActionPartitioning, CodeRepository, Outcome, Status
 from rivers.history.timings import attempts_at
@@ -9,6 +9,7 @@ from rivers.partitions.keys import name_at
 from rivers.planning.action_plan import actions_of
 from rivers.planning.graph import Graph
 from rivers.planning.step import Step
+from rivers_jupyter.notebook.cells import Cells
 from rivers_jupyter.notebook.inspecting import last_showing, telling_key
 from rivers_jupyter.notebook.sources import sources_of
 from rivers_jupyter.render.diagram import Node, group_id
@@ -31,7 +32,7 @@ def present_dossier(
     node: Node,
     repo: CodeRepository,
     statuses: Mapping[str, Status],
-    cells: Sequence[str],
+    cells: Cells,
     chosen: Choice | None,
 ) -> Dossier:
     if _is_group(node):
@@ -40,7 +41,7 @@ def present_dossier(
     step = graph.steps[node.id] if node.is_folded else graph.producer[node.id]
     outputs = [output.name for output in step.outputs if output.name in node.outputs]
     chosen = chosen if chosen and chosen.asset in outputs else None
-    key = chosen.last if chosen else telling_key(statuses[outputs[0]])
+    key = chosen.keys[-1] if chosen else telling_key(statuses[outputs[0]])
     return Dossier(
         node.id,
         node.id,
@@ -48,14 +49,18 @@ def present_dossier(
         step=last_showing(repo, {name: statuses[name] for name in outputs}, key),
         sources=sources_of(step.definition, cells),
         attempts=attempts_at(repo.storage.store, name_at(step.key, key), _MOST_ATTEMPTS),
-        controls=[*_controls(step, statuses), *_actions(graph, outputs, chosen)],
+        controls=[
+            *_controls(step, statuses, has_range=bool(chosen)),
+            *_actions(graph, outputs, chosen),
+        ],
     )
 
 
-def _controls(step: Step, statuses: Mapping[str, Status]) -> Iterator[Control]:
+def _controls(step: Step, statuses: Mapping[str, Status], *, has_range: bool) -> Iterator[Control]:
     if step.problem:
         return
-    yield from (_RUN, _FORCE)
+    if not has_range:  # A range has its own buttons, under the grid.
+        yield from (_RUN, _FORCE)
     has_code = step.verb is not None and step.role not in ("graph", "split")
     has_failed = any(statuses[output.name].state == "failed" for output in step.outputs)
     inputs = (name for name in step.after if name in statuses)
@@ -73,7 +78,7 @@ def _actions(graph: Graph, outputs: list[str], chosen: Choice | None) -> Iterato
         if names and not (needs_key and graph.producer[outputs[0]].is_partitioned):
             subject = f"{keys.asset} for {keys.words}" if keys else f"all of {some(names)}"
             question = f"{verb} will remove {subject}." * (action.outcome is Outcome.Unmaterialize)
-            target = json.dumps([verb, names, keys and keys[1:]])
+            target = json.dumps([verb, names, keys and keys.ends])
             yield Control(verb, "act", action.description or f"{verb} {subject}", question, target)
 
 

@@ -196,4 +196,6 @@ class Scene:
             return []
         title = f"Run {run.start.run_id[:8]}" + f" · {summary(run)}" * (run.status != "Running")
         rows = "".join(run_render.rows(run, focus=[""]))
-        return [markup.drawer(title, rows, name="run", is_open=run is self.past_run)]
+        # An action changes no node, so this is the only place to see how it went.
+        is_open = run is self.past_run or bool(run.start.action)
+        return [markup.drawer(title, rows, name=f"run {is_open}", is_open=is_open)]

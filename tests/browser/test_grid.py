@@ -45,6 +45,11 @@ def test_select_a_range_run_it_and_delete_part_of_it(lab):
 
     drag(3, 3)
     expect(bench.locator("[data-part=inspector]")).to_contain_text("sold on 3")
+    bench.get_by_role("button", name="drop", exact=True).click()
+    bench.get_by_label("Last key").fill("7")
+    expect(bench.get_by_role("alert")).to_be_empty()
+    expect(bench.get_by_role("button", name="drop", exact=True)).to_be_disabled()
+    bench.get_by_label("Last key").fill("3")
     for answer, counts in (("No", "6 missing · 4 fresh"), ("Yes, drop", "7 missing · 3 fresh")):
         bench.get_by_role("button", name="drop", exact=True).click()
         expect(bench.get_by_role("alert")).to_contain_text("drop will remove sales for 3.")

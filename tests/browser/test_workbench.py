@@ -140,7 +140,7 @@ def test_cancel_and_controls_that_cannot_work(lab):
 
 
 def test_a_failure_opens_by_itself_and_can_be_debugged(lab):
-    lab.start(PIPELINE + "LATE = 0", "%rivers")
+    lab.start(PIPELINE + "LATE, API_TOKEN = 0, 'opensesame'", "%rivers")
     bench = lab.run(1).locator(".rv-bench")
     inspector = bench.locator("[data-part=inspector]")
     press(bench, "Run 4")
@@ -150,6 +150,9 @@ def test_a_failure_opens_by_itself_and_can_be_debugged(lab):
     inspector.get_by_label("Expression").fill("int(late.sum()) + LATE")
     lab.page.keyboard.press("Enter")
     expect(inspector).to_contain_text("LATE\n3")
+    inspector.get_by_label("Expression").fill("[API_TOKEN]")
+    lab.page.keyboard.press("Enter")
+    expect(inspector).to_contain_text("['***']")
 
 
 def test_a_large_value_is_not_loaded_to_be_shown(lab):

@@ -356,6 +356,7 @@ def test_resume_runs_only_what_is_left(form, repository):
     assert (calls("first"), repo.storage.get_run(run_id).status) == (1, "Success")
 
 
+@pytest.mark.parametrize("executor", ["in_process", "parallel"], indirect=True)
 def test_ten_thousand_steps_run_in_a_chain_and_in_a_fan_out(executor):
     namespace = {}
     exec("".join(f"def s{n + 1}(s{n}): return s{n} + 1\n" for n in range(9_999)), namespace)

@@ -105,3 +105,5 @@ def test_an_action_that_deletes_lists_its_targets_and_needs_yes(days):
         "fresh",
     ]
     assert "total has no action 'drop'" in days.fail("%rivers action drop total").traceback
+    for flags in ('--from ""', "--partition 2024-01-01 --partition 2024-01-03"):
+        assert "dropping" not in days.fail(f"%rivers action drop --yes {flags}").text

@@ -204,3 +204,15 @@ def test_bad_requests(repository, options, error, words):
     with pytest.raises(error, match=words):
         repo.backfill(**options)
     assert repo.storage.get_runs() == []
+
+
+def test_assets_with_different_keys_each_take_their_own(repository):
+    late = Parts.daily("2024-01-05", "2024-01-07")
+    repo = repository(
+        *(rs.Asset(lambda: 1, name=n, partitions_def=d) for n, d in (("all", DAYS), ("late", late)))
+    )
+    result = repo.backfill(partition_range=rs.PartitionKeyRange.single("2024-01-04", "2024-01-05"))
+    assert (
+        list(repo.load_node("late")) == ["2024-01-05"]
+        and repo.rerun_backfill(result.backfill_id).completed == 2
+    )

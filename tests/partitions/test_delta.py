@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -280,3 +281,55 @@ def test_without_the_library_the_error_says_what_to_install():
         "pip install '.[delta]'"
         in subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stderr
     )
+
+
+def test_a_merge_keeps_the_columns_that_its_frame_lacks():
+    write({"id": [1], "name": ["ann"], "score": [1]})
+    write(
+        {"id": [1], "score": [2]},
+        mode="merge",
+        schema_mode="merge",
+        merge_config=rs.MergeConfig("upsert", "s.id = t.id"),
+    )
+    assert stored() == [(1, "ann", 2)]
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ([float("nan")], [True]),
+        ([[]], [["a"]]),
+        ([Decimal("1.50")], [Decimal("12.50")]),
+        (pd.array([None], "Int64"), [2**53 + 1]),
+    ],
+)
+def test_the_first_day_does_not_narrow_what_later_ones_may_hold(first, later):
+    write(pd.DataFrame({"day": [D1], "v": first}), "2024-01-01")
+    write(pd.DataFrame({"day": [D2], "v": later}).set_index("day", drop=False), "2024-01-02")
+    assert read().set_index("day").v[D2] == later[0] and len(stored()) == 2
+
+
+def test_rows_that_were_never_made_or_were_replaced_do_not_pass_for_current():
+    storage, days = rs.Storage.memory(), Parts.daily("2024-01-01", "2024-01-03")
+
+    def build(partitions):
+        def t(ctx):
+            return pa.table(
+                {"day": [ctx.partition_key if ctx.has_partition_key else "all"], "n": [1]}
+            )
+
+        asset = rs.Asset(
+            t,
+            io_handler=rs.DeltaIOHandler("lake"),
+            partitions_def=partitions,
+            metadata={"delta/partition_expr": "day"},
+        )
+        repo = rs.CodeRepository([asset], default_executor=rs.Executor.in_process())
+        repo.resolve(storage)
+        return repo
+
+    build(days).materialize(partition_key="2024-01-01")
+    with pytest.raises(StorageError, match="'2024-01-02' has no value yet"):
+        build(days).load_node("t", partition_key="2024-01-02")
+    build(None).materialize()
+    assert build(days).status()["t"].partitions["2024-01-01"] == "stale"

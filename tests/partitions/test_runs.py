@@ -315,3 +315,23 @@ def test_a_run_with_no_key_says_when_there_are_too_many(repository):
     for selection in (None, ["rollup"]):
         with pytest.raises(ExecutionError, match=r"hours has 87,648 partitions.*--from"):
             repository(hours, rollup).materialize(selection, only_stale=True, include_upstream=True)
+
+
+def test_one_value_for_a_batch_goes_stale_as_a_whole(repository, handler):
+    for key in "abc":
+        Path(key).write_text(key)
+    source = rs.Asset(
+        lambda ctx: Path(ctx.partition_key).read_text(), name="source", partitions_def=ABC
+    )
+    together = rs.BackfillStrategy.single_run()
+    joined = rs.Asset(
+        lambda source: "".join(source.values()),
+        name="joined",
+        partitions_def=ABC,
+        backfill_strategy=together,
+        io_handler=handler,
+    )
+    repo = repository(source, joined)
+    assert (len(ran(repo)), ran(repo)) == (4, [])
+    Path("b").write_text("B")
+    assert ran(repo) == ["joined", "source b"] and repo.load_node(joined) == "aBc"

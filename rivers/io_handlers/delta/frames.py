@@ -23,7 +23,13 @@ def kind_of(hint: Any) -> str | None:
 
 def from_arrow(table: Any, kind: str | None) -> Any:
     if kind == "pandas.DataFrame":
-        return table.to_pandas()
+        # pandas would make floats of whole numbers beside a null, and round the large ones.
+        frame = table.to_pandas()
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if column.null_count and pa.types.is_integer(column.type):
+                exact = column.to_pandas(integer_object_nulls=True)
+                frame[name] = exact.astype(f"Int{column.type.bit_width}")
+        return frame
     if kind is None or kind == "pyarrow.Table":
         return table
     import polars
@@ -35,9 +41,11 @@ def from_arrow(table: Any, kind: str | None) -> Any:
 def to_arrow(value: Any) -> Any:
     match kind_of(type(value)):
         case "pandas.DataFrame":
-            # An unnamed index of row numbers says nothing. Any other becomes columns.
-            is_plain = value.index.names == [None] and value.index.dtype.kind == "i"
-            frame = value.reset_index(drop=is_plain or (value.empty and not any(value.index.names)))
+            # Filtering a frame leaves an unnamed index of row numbers, which says nothing.
+            index = value.index
+            is_plain = index.names == [None] and (index.dtype.kind == "i" or value.empty)
+            is_repeated = all(name in value.columns for name in index.names)
+            frame = value.reset_index(drop=is_plain or is_repeated)
             table = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
         case "polars.LazyFrame":
             table = value.collect().to_arrow()
@@ -59,6 +67,8 @@ def _storable(name: str, column: Any) -> Any:
         kind = _SIGNED[kind.bit_width]
     elif pa.types.is_timestamp(kind):
         kind = pa.timestamp("us", kind.tz and "UTC")
+    elif pa.types.is_decimal(kind):
+        kind = pa.decimal128(38, kind.scale)  # The first values must not set how large others get.
     elif kind in (pa.large_string(), pa.string_view()):
         kind = pa.string()
     elif pa.types.is_duration(kind) or pa.types.is_time(kind):
@@ -85,6 +95,8 @@ def converted(column: Any, kind: Any, *, is_key: bool) -> Any:
         return column
     if column.null_count == len(column):
         return pa.nulls(len(column), kind)
+    if (column.type, kind) == (pa.float32(), pa.float64()):
+        return column.cast(kind)
     families = {_family(column.type), _family(kind)}
     if len(families) > 1 and not (is_key and "string" in families):
         return None
@@ -97,17 +109,20 @@ def converted(column: Any, kind: Any, *, is_key: bool) -> Any:
             is_day = pa.types.is_timestamp(column.type) and pa.types.is_string(kind)
             if is_day and len(steps) == 1:
                 continue
-            if is_parsed or result.cast(column.type).equals(column):
+            if (
+                is_parsed
+                or has_unknown_items(column.type)
+                or result.cast(column.type).equals(column)
+            ):
                 return result
         except pa.ArrowException:
             continue
     return None
 
 
-def is_blank(column: Any) -> bool:
-    """Whether its type is only what a reader guesses when it finds no value at all."""
-    guesses = pa.null(), pa.float64()
-    return bool(column.null_count == len(column) and column.type in guesses)
+def has_unknown_items(kind: Any) -> bool:
+    """Lists that were all empty."""
+    return bool(pa.types.is_list(kind) and pa.types.is_null(kind.value_type))
 
 
 def conformed(table: Any, schema: Any, keys: Collection[str], *, may_differ: bool) -> Any:

@@ -13,18 +13,19 @@ from urllib.request import url2pathname
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable
-from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.exceptions import TableNotFoundError
 from filelock import FileLock
 
 from rivers.exceptions import ConfigurationError, StorageError
 from rivers.io_handlers.batches import by_key
 from rivers.io_handlers.contexts import InputContext, OutputContext
 from rivers.io_handlers.delta.frames import from_arrow, kind_of, to_arrow
-from rivers.io_handlers.delta.rows import EXPRESSION, Rows
+from rivers.io_handlers.delta.rows import EXPRESSION, Rows, key_columns
 from rivers.io_handlers.delta.writing import Merging, Write, read, schema_of
 from rivers.io_handlers.handlers import BaseIOHandler, file_name
 from rivers.metadata import MetadataValue
 from rivers.partitions.context import PartitionContext
+from rivers.partitions.definitions import PartitionsDefinition
 from rivers.spelling import suggest
 
 _MODES = ("overwrite", "append", "error", "ignore", "merge", "create_or_replace")
@@ -121,9 +122,10 @@ class DeltaIOHandler(BaseIOHandler):
                             uri, int(version) if version else None, self.storage_options
                         )
                 yield table
-        except (StorageError, DeltaError, pa.ArrowException, ValueError) as error:
+        except Exception as error:  # deltalake raises a bare Exception for some faults.
             problem = str(error).partition("\n   0: ")[0].rstrip(".")
-            raise StorageError(f"{name}: {problem}. Its table was left as it was.") from None
+            ending = " Its table was left as it was." * to_change
+            raise StorageError(f"{name}: {problem}.{ending}") from None
 
     def handle_output(self, context: OutputContext, obj: Any) -> None:
         name, metadata, partition = context.asset_name, context.asset_metadata, context.partition
@@ -154,11 +156,7 @@ class DeltaIOHandler(BaseIOHandler):
             write.carry_out(table, frame)
             version = DeltaTable(uri, storage_options=self.storage_options).version()
             if self.local_folder:
-                # A table that is deleted and made again must not pass for the one written here.
-                identity = Path(uri, "_rivers_id")
-                if table is None or not identity.exists():
-                    identity.write_text(os.urandom(16).hex())
-                context.files.append(identity)
+                context.files.append(_identity(Path(uri), context, is_new=table is None))
         context.is_appended = mode == "append"
         if mode in ("merge", "ignore"):
             context.register_data_version(f"delta version {version}")  # It holds more than `obj`.
@@ -187,6 +185,8 @@ class DeltaIOHandler(BaseIOHandler):
         name, metadata = context.asset_name, context.asset_metadata
         with self.opened(name, metadata, to_change=False) as table:
             if table is not None:
+                if context.partition and context.unrecorded_keys:
+                    _refuse_unmade(table, context, context.partition.definition)
                 listed = metadata.get("delta/columns", "").strip()
                 columns = json.loads(listed) if listed[:1] == "[" else listed.split(",")
                 # A table with no rows yet may have only guessed types.
@@ -198,6 +198,36 @@ class DeltaIOHandler(BaseIOHandler):
             f"{name}: there is no Delta table at {self.asset_table_uri(name)}. Materialize it "
             "first or, if it is external, put the table there."
         )
+
+
+def _identity(folder: Path, context: OutputContext, *, is_new: bool) -> Path:
+    """A file that changes when the table is made anew, or is divided in another way.
+
+    Either may undo what earlier writes did, and their results then no longer stand.
+    """
+    definition = context.partition.definition if context.partition else None
+    division = (
+        (key_columns(context.asset_metadata, definition), definition.grain) if definition else ()
+    )
+    file, start = folder / "_rivers_id", f"{division!a} "
+    if is_new or not (file.exists() and file.read_text().startswith(start)):
+        file.write_text(start + os.urandom(16).hex())
+    return file
+
+
+def _refuse_unmade(
+    table: DeltaTable, context: InputContext, definition: PartitionsDefinition
+) -> None:
+    """A partition with no rows is empty only if a run is known to have left it so."""
+    metadata, schema = context.asset_metadata, schema_of(table)
+    columns = [*key_columns(metadata, definition).values()]
+    present = (
+        read(table, None, columns).group_by(columns).aggregate([]) if table.file_uris() else None
+    )
+    for key in context.unrecorded_keys:
+        partition = PartitionContext([key], definition)
+        if not (present and present.filter(Rows(metadata, partition, schema).expression())):
+            raise StorageError(f"its partition {key!r} has no value yet. Materialize it first")
 
 
 def _written_as(table: DeltaTable) -> str | None:

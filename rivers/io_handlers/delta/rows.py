@@ -136,7 +136,7 @@ class Rows:
         options = [f"({' AND '.join(map(condition, tests))})" for tests in self._alternatives]
         return str(_any_of(options, "({} OR {})".format))
 
-    def refuse_strays(self, table: Any) -> None:
+    def expression(self) -> Any:
         def condition(test: _Test) -> Any:
             column = pc.field(test.column)
             spans = [(column >= start) & (column < end) for start, end in test.ranges]
@@ -145,7 +145,10 @@ class Rows:
         options = [
             _any_of([*map(condition, tests)], pc.Expression.__and__) for tests in self._alternatives
         ]
-        is_own = _any_of(options, pc.Expression.__or__)
+        return _any_of(options, pc.Expression.__or__)
+
+    def refuse_strays(self, table: Any) -> None:
+        is_own = self.expression()
         strays = table.select([*self.columns.values()]).filter(~is_own | is_own.is_null())
         if strays.num_rows:
             example = ", ".join(f"{name} = {v}" for name, v in strays[:1].to_pylist()[0].items())

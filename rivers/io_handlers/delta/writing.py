@@ -7,7 +7,7 @@ import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
 
 from rivers.exceptions import StorageError
-from rivers.io_handlers.delta.frames import conformed, is_blank
+from rivers.io_handlers.delta.frames import conformed, converted, has_unknown_items
 from rivers.io_handlers.delta.rows import Rows, key_columns, quoted
 from rivers.partitions.context import PartitionContext
 
@@ -97,23 +97,27 @@ class Write(NamedTuple):
     def _with_types_for(self, table: DeltaTable, frame: Any) -> DeltaTable:
         """A column that has held nothing but nulls takes the type of its first values."""
         schema = schema_of(table)
-        guessed = [
-            field.name
+        misfits = (
+            field
             for field in schema
-            if field.type in (pa.string(), pa.float64())
-            and field.name in frame.column_names
-            and not is_blank(frame[field.name])
-            and pa.types.is_string(frame[field.name].type) != pa.types.is_string(field.type)
+            if field.name in frame.column_names
             and field.name not in self._key_columns()
+            and converted(frame[field.name], field.type, is_key=False) is None
+        )
+        blank = [
+            field.name
+            for field in misfits
+            if has_unknown_items(field.type)
+            or not read(table, f"{quoted(field.name)} IS NOT NULL", [field.name])
         ]
-        blank = [name for name in guessed if not read(table, f"{quoted(name)} IS NOT NULL", [name])]
         if not (blank and self.is_locked):
             return table
         # Delta cannot change a column's type, so the rows are written again, as they are.
         rows = read(table, None)
         for name in blank:
-            rows = rows.set_column(
-                schema.names.index(name), name, pa.nulls(len(rows), frame[name].type)
+            column = converted(rows[name], frame[name].type, is_key=False)
+            rows = (
+                rows if column is None else rows.set_column(schema.names.index(name), name, column)
             )
         write_deltalake(table, rows, mode="overwrite", schema_mode="overwrite", **self.commit)
         return table
@@ -121,11 +125,14 @@ class Write(NamedTuple):
     def _add(self, table: DeltaTable, frame: Any) -> None:
         schema, is_merged = schema_of(table), self.schema_mode == "merge"
         rows = Rows(self.metadata, self.partition, schema) if self.partition else None
+        given = frame.column_names
         frame = conformed(frame, schema, self._key_columns(), may_differ=is_merged)
         options = {**self.commit, "schema_mode": "merge" if is_merged else None}
         if rows:
             rows.refuse_strays(frame)
         if self.merging:
+            # A column that the frame lacks keeps its values in the rows that are updated.
+            frame = frame.select(given) if frame.num_rows else frame
             self._merge(table, frame, self.merging, rows.sql(self.merging.target) if rows else None)
         elif self.mode == "overwrite":
             write_deltalake(

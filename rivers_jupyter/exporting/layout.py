@@ -1,0 +1,94 @@
+"""Sets statements out as a person would: sorted imports first, and the usual blank lines."""
+
+import ast
+import itertools
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from rivers.pickling.origins import is_local
+from rivers_jupyter.exporting.slicing import Piece
+from rivers_jupyter.notebook.statements import DEFINITIONS, IMPORTS
+
+_WIDTH = 88
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def wrapped(opening: str, items: Sequence[str], closing: str, indent: str = "") -> str:
+    """On one line if it fits, and else with a line for each item."""
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(indent + line) < _WIDTH and "\n" not in line:
+        return line
+    return "".join([opening, *(f"\n{indent}    {item}," for item in items), f"\n{indent}{closing}"])
+
+
+def _section(module: str) -> int:
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return 0 if top == "__future__" else 1
+    return 3 if top != "rivers" and is_local(top) else 2
+
+
+def _kind_of_name(name: str) -> tuple[int, str]:
+    return 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2, name.lower()
+
+
+def import_blocks(imports: Iterable[tuple[str, str | None, str | None]]) -> dict[int, str]:
+    """From (module, name, alias), by section: the future, the standard library, others, local."""
+    lines: defaultdict[int, list[tuple[tuple[object, ...], str]]] = defaultdict(list)
+    taken: defaultdict[str, set[str]] = defaultdict(set)
+    for module, name, alias in set(imports):
+        ending = f" as {alias}" * bool(alias)
+        if name is None:
+            lines[_section(module)].append(((0, module.lower()), f"import {module}{ending}"))
+        elif alias:
+            line = f"from {module} import {name}{ending}"
+            lines[_section(module)].append(((1, module.lower(), _kind_of_name(name)), line))
+        else:
+            taken[module].add(name)
+    for module, names in taken.items():
+        ordered = sorted(names, key=_kind_of_name)
+        line = f"from {module} import {', '.join(ordered)}"
+        line = line if len(line) <= _WIDTH else wrapped(f"from {module} import (", ordered, ")")
+        lines[_section(module)].append(((1, module.lower(), _kind_of_name(ordered[0])), line))
+    return {n: "\n".join(line for _, line in sorted(lines[n])) for n in sorted(lines)}
+
+
+def imports_in(piece: Piece) -> Iterator[tuple[str, str | None, str | None]]:
+    """Only the names that are used."""
+    node = piece.statement.node
+    for alias in node.names if isinstance(node, IMPORTS) else ():
+        if (alias.asname or alias.name.partition(".")[0]) in piece.wanted_for:
+            is_from = isinstance(node, ast.ImportFrom)
+            module = str(getattr(node, "module", alias.name))
+            yield module, alias.name if is_from else None, alias.asname
+
+
+def module_text(
+    summary: str,
+    pieces: Sequence[Piece],
+    more_imports: Iterable[tuple[str, str | None, str | None]],
+    settings: str,
+    ending: str,
+) -> str:
+    blocks = import_blocks([*more_imports, *(each for p in pieces for each in imports_in(p))])
+    body = [piece.statement for piece in pieces if not isinstance(piece.statement.node, IMPORTS)]
+    # The user's own modules may be found only once sys.path has been changed.
+    path_changes = [n for n, each in enumerate(body) if "sys.path" in each.text]
+    late = blocks.pop(3, "") if path_changes else ""
+    parts = [(text, False, -1) for text in (f'"""{summary}"""', *blocks.values())]
+    listed = [(each.text, isinstance(each.node, DEFINITIONS), each.cell) for each in body]
+    if late:
+        cut = path_changes[-1] + 1
+        parts += [*listed[:cut], (late, False, -1)]
+        listed = listed[cut:]
+    parts += [(settings, False, -1), *listed, (ending, False, -1)]
+    text = parts[0][0]
+    for (_, was_block, cell), (part, is_block, own_cell) in itertools.pairwise(parts):
+        is_apart = cell != own_cell or cell < 0 or part.startswith("#")
+        text += "\n" * (3 if was_block or is_block else 2 if is_apart else 1) + part
+    return text + "\n"

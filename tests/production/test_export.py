@@ -1,0 +1,194 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+TOUR = Path(__file__).parents[2] / "notebooks" / "01-tour.ipynb"
+
+
+def assert_is_tidy(path):
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=E4,E7,E9,F,I,W", path]
+    done = subprocess.run(ruff, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def ran(cli, *words):
+    return json.loads(cli("run", *words, "--json").stdout)["materialized_assets"]
+
+
+def test_the_tour_leaves_the_notebook_with_nothing_to_run_again(start_kernel, cli):
+    kernel = start_kernel("", name=TOUR.name)
+    for cell in nbformat.read(TOUR, 4).cells:
+        if cell.cell_type == "code":
+            kernel.run(cell.source, cell_id=cell.id)
+    kernel.run("%rivers run\n%rivers export pipeline.py")
+    assert_is_tidy("pipeline.py")
+    text = Path("pipeline.py").read_text()
+    assert (
+        text.count("LATE =") == 1
+        and '__pipeline__ = "01-tour"' in text
+        and "by_airline =" not in text
+    )
+    check = "import sys, pipeline; assert 'IPython' not in sys.modules; print(len(pipeline.repo.assets))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "12\n"
+    assert ran(cli, "pipeline.py") == []
+
+    before = kernel.value("float(__import__('rivers_jupyter').workspace().load('late_rate'))")
+    assert ran(cli, "pipeline.py", "late_rate", "--force") == ["late_rate"]
+    assert set(kernel.states().values()) == {"fresh"}
+    shown = json.loads(cli("show", "pipeline.py", "late_rate", "--json").stdout)
+    assert float(shown[1]["preview"]["text"]) == before
+
+
+EXPECTED = '''"""A pipeline. Run it with `rivers run out.py`."""
+
+import math
+from dataclasses import dataclass
+
+import rivers as rs
+
+__pipeline__ = "pipeline"
+
+# In metres.
+RADIUS = 3
+NAMES = ["a"]
+
+NAMES.append("b")
+
+
+@dataclass
+class Circle:
+    area: float
+
+
+class Base(rs.Asset):
+    @classmethod
+    def materialize(cls):
+        return Circle(area(RADIUS) * cls.times), NAMES  # the new one
+
+
+class Twice(Base):
+    times = 2
+
+
+def area(radius):
+    return math.pi * radius**2
+
+
+tables = [rs.Asset(lambda n=n: n, name=f"table{n}") for n in range(2)]
+nightly = rs.Job("nightly", [Twice])
+
+repo = rs.CodeRepository(
+    assets=[*tables, Twice],
+    jobs=[nightly],
+    default_executor=rs.Executor.parallel(max_workers=1),
+)
+'''
+BASE = "class Base(rs.Asset):\n    @classmethod\n    def materialize(cls):\n        return {}"
+
+
+def test_export_follows_what_is_live(kernel, cli):
+    cells = [
+        "import os, math\nfrom dataclasses import dataclass, field",
+        'RADIUS = 1\nNAMES = ["a"]\nUNUSED = os.getcwd()',
+        "NAMES.append('stale')",
+        "@dataclass\nclass Circle:\n    area: float",
+        BASE.format("0"),
+        "class Twice(Base):\n    times = 2",
+        "class Gone(Base):\n    times = 9",
+        "%%time\ndef area(radius):\n    return math.pi * radius**2",
+        '# In metres.\nRADIUS = 3\nNAMES = ["a"]\nUNUSED = os.getcwd()',
+        'NAMES.append("b")\nNAMES.count("b")\nprint(NAMES)',
+        BASE.format("Circle(area(RADIUS) * cls.times), NAMES  # the new one"),
+        'del Gone\ntables = [rs.Asset(lambda n=n: n, name=f"table{n}") for n in range(2)]\n'
+        '%rivers register tables\nnightly = rs.Job("nightly", [Twice])\n%rivers config workers=1',
+    ]
+    for cell in cells:
+        kernel.run(cell)
+    kernel.fail("1 / 0\nRADIUS = 99")
+    kernel.run("%rivers run\ntwice = %rivers load twice\n%rivers export out.py")
+    assert Path("out.py").read_text() == EXPECTED
+    assert ran(cli, "out.py") == [] and ran(cli, "out.py", "--job", "nightly", "--force") == [
+        "twice"
+    ]
+    assert kernel.value("type(rivers_jupyter.workspace().load('twice')[0]) is Circle")
+    assert "Add --force" in kernel.fail("%rivers export out.py").traceback
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["A = 1", "B = A + 1", "A = 5", "x = rs.Asset(lambda: (A, B), name='x')"],
+        ["A = 1", "A += 1", "A += 1", "x = rs.Asset(lambda: A, name='x')"],
+        [
+            "def f(): return K",
+            "K = 2",
+            "A = f()",
+            "K = 3",
+            "x = rs.Asset(lambda: (A, f()), name='x')",
+        ],
+        [
+            "from math import *",
+            "x = rs.Asset(lambda: tau, name='x')",
+            "%rivers run",
+            "x = %rivers load x",
+        ],
+        [
+            "import pandas as pd",
+            "LOW = 1; d = pd.DataFrame({'a': [1, 2]})",
+            "d['b'] = 2",
+            "d.head()",
+            "x = rs.Asset(lambda: d.query('a > @LOW'), name='x')",
+        ],
+        [
+            "many = {}",
+            "for n in 'ab':\n    many[n] = rs.Asset(lambda n=n: n, name=n)",
+            "%rivers register many",
+        ],
+        [
+            "import numpy as np",
+            "np.random.seed(3)",
+            "x = rs.Asset(lambda: np.random.rand(), name='x')",
+        ],
+        [
+            "class Db(rs.Resource):\n    url: str = 'u'",
+            "R = {'db': Db()}",
+            "%rivers config resources=R pool_limits=p:2 store=elsewhere",
+            "x = rs.Asset(lambda db: db.url, name='x', cache=True)",
+        ],
+        [
+            "import sys, pathlib",
+            "pathlib.Path('lib').mkdir(); pathlib.Path('lib/own.py').write_text('import rivers\\nx = rivers.Asset(lambda: 1, name=\"x\")')",
+            "sys.path.append('lib')",
+            "import own",
+            "%rivers register own",
+        ],
+    ],
+)
+def test_notebook_habits(kernel, cli, cells):
+    for cell in cells:
+        kernel.run(cell)
+    kernel.run("%rivers run\n%rivers export out.py")
+    assert ran(cli, "out.py") == []
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        (
+            "import random\nA = random.random()",
+            "Cannot export x: running the cells' code again gives another `A`",
+        ),
+        ("A = !echo hi", "Cannot export `A`: it comes from a magic"),
+        ("globals()['A'] = 1", "Cannot export `A`: no statement"),
+        ("A = [1]\ndef grow(): A.append(2)\ngrow()", "another `A`"),
+    ],
+)
+def test_what_cannot_be_reproduced_is_refused_by_name(kernel, cell, words, tmp_path):
+    Path("out.py").write_text("mine")
+    kernel.run(f"{cell}\nx = rs.Asset(lambda: A, name='x')")
+    assert words in kernel.fail("%rivers export out.py --force").traceback
+    assert [path.read_text() for path in tmp_path.glob("*.py")] == ["mine"]
