@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rivers import exceptions, io_handlers, reasons
+from rivers.automation.daemon import AutomationDaemon
 from rivers.definitions.actions import (
     ActionConcurrency,
     ActionOrdering,
@@ -15,6 +16,7 @@ from rivers.definitions.actions import (
 from rivers.definitions.assets import Asset, ExternalAsset, GraphAsset, MultiAsset, SingleAsset
 from rivers.definitions.composition import InvokedNodeOutput, MappedOutput
 from rivers.definitions.compute import Compute
+from rivers.definitions.conditions import AutomationCondition
 from rivers.definitions.contexts import (
     ActionContext,
     AssetExecutionContext,
@@ -26,8 +28,25 @@ from rivers.definitions.executors import Executor
 from rivers.definitions.hooks import Hook
 from rivers.definitions.jobs import Job
 from rivers.definitions.record import AssetDef, DepDef
+from rivers.definitions.requests import (
+    BackfillRequest,
+    RunQueueConfig,
+    RunRequest,
+    SensorResult,
+    SkipReason,
+    TagConcurrencyLimit,
+)
 from rivers.definitions.retries import Backoff, FailureReason, RetryOn, RetryPolicy
 from rivers.definitions.tasks import BashTask, Task
+from rivers.definitions.triggers import (
+    Schedule,
+    ScheduleEvaluationContext,
+    ScheduleStatus,
+    Sensor,
+    SensorEvaluationContext,
+    SensorStatus,
+)
+from rivers.history.agenda import TickRecord
 from rivers.history.backfills import BackfillRecord, BackfillResult
 from rivers.history.records import AssetRecord, RunRecord, StepLogs, StoredEvent
 from rivers.history.storage import Storage
@@ -66,7 +85,10 @@ __all__ = [
     "AssetDef",
     "AssetExecutionContext",
     "AssetRecord",
+    "AutomationCondition",
+    "AutomationDaemon",
     "BackfillRecord",
+    "BackfillRequest",
     "BackfillResult",
     "BackfillStrategy",
     "Backoff",
@@ -107,16 +129,28 @@ __all__ = [
     "RetryOn",
     "RetryPolicy",
     "RunHandle",
+    "RunQueueConfig",
     "RunRecord",
+    "RunRequest",
     "RunResult",
+    "Schedule",
+    "ScheduleEvaluationContext",
+    "ScheduleStatus",
     "SelfDependency",
+    "Sensor",
+    "SensorEvaluationContext",
+    "SensorResult",
+    "SensorStatus",
     "SingleAsset",
+    "SkipReason",
     "Status",
     "StepLogs",
     "Storage",
     "StoredEvent",
+    "TagConcurrencyLimit",
     "Task",
     "TaskExecutionContext",
+    "TickRecord",
     "action",
     "exceptions",
     "io_handlers",

@@ -65,3 +65,11 @@ class PartitionDefinitionError(RiversError):
 
 class PartitionValidationError(RiversError):
     """The partitions of assets do not fit together, or a key is not one of an asset's."""
+
+
+class ScheduleDefinitionError(RiversError):
+    """A schedule, or what it asks for, is malformed."""
+
+
+class SensorDefinitionError(RiversError):
+    """A sensor, or what it asks for, is malformed."""

@@ -9,6 +9,7 @@ from rivers import CodeRepository
 from rivers.exceptions import ConfigurationError, ExecutionError
 from rivers.history.eviction import evict
 from rivers_jupyter.exporting.export import export
+from rivers_jupyter.notebook.automating import Automating
 from rivers_jupyter.notebook.cells import Cells
 from rivers_jupyter.notebook.inspecting import Inspecting
 from rivers_jupyter.notebook.pipeline import Pipeline
@@ -23,6 +24,7 @@ class Workspace(Running, Inspecting):
     def __init__(self, shell: InteractiveShell, screen: Screen) -> None:
         self._shell, self._screen = shell, screen
         self.pipeline = Pipeline(shell.user_ns, screen, Cells(shell))
+        self._automating = Automating(self.pipeline, screen)
 
     @property
     def screen(self) -> Screen:
@@ -36,7 +38,9 @@ class Workspace(Running, Inspecting):
     def workbench(self, *selection: object) -> None:
         """Opens the live graph, and makes any earlier one static."""
         if self._screen.has_browser:
-            self._screen.replace_bench(Bench(self._screen, self.pipeline, self, selection))
+            self._screen.replace_bench(
+                Bench(self._screen, self.pipeline, self, self._automating, selection)
+            )
         else:
             self.graph(*selection)
 
@@ -60,8 +64,14 @@ class Workspace(Running, Inspecting):
         if changes:
             pipeline.settings = pipeline.settings.changed(changes, self._shell.user_ns)
             pipeline.refresh(set())
+            if (daemon := self._automating.daemon) and daemon.storage is not pipeline.storage:
+                self._automating.start(daemon.interval)
         else:
             self._screen.show(settings_report(pipeline.settings.described()))
+
+    def daemon(self, verb: str = "status", *names: str, interval: str | None = None) -> None:
+        """`start`, `stop` or `status`, or else `on` or `off` with the names of automations."""
+        self._automating.obey(verb, names, interval)
 
     def export(self, file: str | Path, *, force: bool = False) -> None:
         """Writes the pipeline as a module that `rivers run` takes up where the notebook is."""

@@ -10,6 +10,7 @@ from rivers.definitions.actions import AssetAction
 from rivers.definitions.class_form import read_class
 from rivers.definitions.composition import active_trace, call_or_wire
 from rivers.definitions.compute import Compute
+from rivers.definitions.conditions import AutomationCondition
 from rivers.definitions.hooks import Hook
 from rivers.definitions.record import AssetDef, Declared, Definition, define
 from rivers.definitions.retries import RetryPolicy
@@ -31,6 +32,7 @@ class ExternalSettings(TypedDict, total=False):
     hooks: Sequence[Hook] | None
     cache: bool | str | None
     partitions_def: PartitionsDefinition | str | None
+    automation_condition: AutomationCondition | None
 
 
 class _ProducingSettings(ExternalSettings, total=False):
@@ -75,6 +77,7 @@ class Asset(Declared):
     partitions_def: PartitionsDefinition | str | None = None
     backfill_strategy: BackfillStrategy | None = None
     actions: Sequence[AssetAction] | None = None
+    automation_condition: AutomationCondition | None = None
 
     _kind: ClassVar[Kind] = "single"
     _given: Mapping[str, Any]
@@ -141,6 +144,7 @@ class Asset(Declared):
             compute=definition.compute,
             cache=definition.cache,
             node_io_handler=definition.node_io_handler,
+            automation_condition=definition.condition,
             backfill_strategy=definition.backfill_strategy,
             actions=list({a: None for own in definition.actions.values() for a in own.values()}),
         )

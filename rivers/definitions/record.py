@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from rivers.definitions.actions import AssetAction, by_verb
 from rivers.definitions.compute import Compute
+from rivers.definitions.conditions import AutomationCondition
 from rivers.definitions.hooks import Hook
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import ACCEPTED, IOHandler, Kind, check_settings, snake_case
@@ -129,6 +130,7 @@ class Definition:
     actions: Mapping[str, Mapping[str, AssetAction]] = field(default_factory=dict)
     """By output, and then by verb."""
     backfill_strategy: BackfillStrategy | None = None
+    condition: AutomationCondition | None = None
 
     @property
     def name(self) -> str:
@@ -163,6 +165,8 @@ def define(
             f"{name or 'An external asset'}: an external asset has no way to be read. "
             "Give it an io_handler."
         )
+    if kind == "external" and source_class and verb is None and "automation_condition" in settings:
+        raise AssetDefinitionError(f"{name}: its condition has nothing to run. Add an observe().")
     own = _output(settings)
     deps = list(_edges(name, settings.get("deps", ())))
     outputs: tuple[OutputDef, ...] = (own,)
@@ -184,6 +188,7 @@ def define(
         _mappings(name, settings, deps),
         _actions(name, settings),
         settings.get("backfill_strategy"),
+        settings.get("automation_condition"),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from rivers.definitions.compute import Compute
+from rivers.definitions.conditions import AutomationCondition
 from rivers.definitions.executors import EXECUTOR_KEY, EXECUTORS, NODE_EXECUTOR_KEY
 from rivers.definitions.hooks import Hook
 from rivers.definitions.retries import RetryPolicy
@@ -25,12 +26,20 @@ class IOHandler(Protocol):
 
 
 _DESCRIBING = {"name", "tags", "kinds", "group", "metadata", "io_handler", "partitions_def"}
-_PRODUCING = _DESCRIBING | {"actions", "hooks", "cache", "code_version", "deps", "retry"}
+_PRODUCING = _DESCRIBING | {
+    "automation_condition",
+    "actions",
+    "hooks",
+    "cache",
+    "code_version",
+    "deps",
+    "retry",
+}
 ACCEPTED: dict[str, set[str]] = {
     "single": _PRODUCING | {"compute", "pool", "pool_slots", "backfill_strategy"},
     "multi": _PRODUCING | {"compute", "output_defs"},
     "graph": _PRODUCING | {"node_io_handler"},
-    "external": _DESCRIBING | {"hooks", "cache"},
+    "external": _DESCRIBING | {"automation_condition", "hooks", "cache"},
     "task": {"name", "tags", "io_handler", "retry", "partitions_def", "partition_mapping"},
     "output": _DESCRIBING
     | {"code_version", "pool", "pool_slots", "deps", "type_hint", "actions", "partition_mapping"},
@@ -145,6 +154,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     ),
     "partition_mapping": _mappings,
     "backfill_strategy": _instance(BackfillStrategy, "an rs.BackfillStrategy"),
+    "automation_condition": _instance(
+        AutomationCondition, "one, as in rs.AutomationCondition.eager()"
+    ),
     "actions": _instance(list | tuple, "a list of rs.AssetAction"),
     "type_hint": lambda hint: hint,
 }

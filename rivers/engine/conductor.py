@@ -88,6 +88,8 @@ class Conductor:
     def hear(self, message: Message) -> None:
         if isinstance(message, events.Event):
             self._emit(message)
+            if isinstance(message, events.RunStart):
+                self._recorder.flush()  # A run with no event in history has started no step.
         elif message.step not in self.running:
             return  # It was given up for an interrupt.
         elif isinstance(message, Outcome):

@@ -196,6 +196,5 @@ class Ledger:
                 place = f"{key.removeprefix(step.base)[1:]}: " * (key != step.base)
                 # A multi asset can fail after it has given every output.
                 failed += [(name, place + self.message(step)) for name in lacking or [step.base]]
-        outer = (step for step in self._plan.bases.values() if not step.parent)
-        cached = [name for step in outer for name in step.names if name not in unsettled]
+        cached = [name for name in self._plan.public_names if name not in unsettled]
         return RunResult(success, run_id, [*ran], failed, cached)

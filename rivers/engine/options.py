@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rivers.definitions.executors import Executor
 from rivers.engine.legs import Backfilling
 from rivers.engine.survey import Wish
+from rivers.history.recorder import Beginning
 from rivers.history.records import RunFacts
 from rivers.partitions.strategies import BackfillStrategy
 
@@ -15,7 +16,7 @@ class RunOptions:
     executor: Executor
     facts: RunFacts
     stop_on_failure: bool = True
-    resume: bool = False
+    beginning: Beginning = "new"
     wish: Wish | None = None
     """With one, what is up to date does not run."""
     is_background: bool = False

@@ -26,7 +26,7 @@ class Reuse:
         self._survey = Survey(plan, self.judge, store, options.wish) if options.wish else None
         self.settled = self._survey.settled if self._survey else set()
         """Steps that are known not to run, whatever the others give."""
-        self._resumed = recorder.finished_steps() if options.resume else set()
+        self._resumed = recorder.finished_steps() if options.beginning == "resumed" else set()
         self._subjects: dict[str, list[Subject]] = {}
         """A batch has one for each of its keys."""
         self._ran_here: list[Subject] = []

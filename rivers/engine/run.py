@@ -56,8 +56,7 @@ class Run:
         self._fault: BaseException | None = None
         self._next_tick = time.monotonic() + _TICK
         self._wake, self._ended = threading.Event(), threading.Event()
-        nodes = [name for step in plan.bases.values() if not step.parent for name in step.names]
-        recorder = Recorder(store, options.facts, nodes, resume=options.resume)
+        recorder = Recorder(store, options.facts, plan.public_names, options.beginning)
         self._recorder, self._stream = recorder, Stream(recorder, options.secrets)
         try:
             self.reuse: Reuse | Aftermath = (

@@ -20,9 +20,12 @@ class Wish(NamedTuple):
 
     named: frozenset[str]
     """The keys of the steps that were selected for their own sake."""
-    force: bool = False
+    force: bool | frozenset[str] = False
+    """For all that are named, or for these outputs."""
     keys: Mapping[str, Container[str]] = {}
     """For those of them that are partitioned."""
+    trusts_observations: bool = False
+    """Whether an external asset that is only upstream is taken as it was last observed."""
 
     def names(self, step: Step) -> bool:
         owner = step.owner
@@ -32,9 +35,12 @@ class Wish(NamedTuple):
 def must_run(judge: Judge, wish: Wish, subject: Subject, verdicts: dict[str, Verdict]) -> bool:
     step, is_named = subject.step, wish.names(subject.step)
     cache = judge.cache(step)
-    for verdict in verdicts.values():
-        if verdict.result is None or (is_named and wish.force):
+    for name, verdict in verdicts.items():
+        is_forced = name in wish.force if isinstance(wish.force, frozenset) else wish.force
+        if verdict.result is None or (is_named and is_forced):
             return True
+        if step.role == "external" and wish.trusts_observations:
+            continue
         if verdict.state == "snapshot":
             is_settled = verdict.result.evidence.is_sink or subject.has_closed
             if cache is False or (is_named and not is_settled):

@@ -71,6 +71,11 @@ class Fingerprint:
             facts.absorb(unit.facts)
         return facts
 
+    @cached_property
+    def is_fixed(self) -> bool:
+        """Whether it holds only code and values that cannot change in place."""
+        return not any(unit.facts.is_mutable or unit.facts.unchecked for unit in self.units)
+
     @property
     def parts(self) -> dict[str, Unit]:
         return {unit.label: unit for unit in self.units}

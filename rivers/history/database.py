@@ -78,6 +78,20 @@ MIGRATIONS = [
         pipeline TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, UNIQUE (pipeline, name, key)
     );
     ALTER TABLE slots ADD part TEXT;
+    ALTER TABLE runs ADD request TEXT;
+    CREATE TABLE daemons (pipeline TEXT PRIMARY KEY, owner TEXT NOT NULL);
+    CREATE TABLE automations (
+        pipeline TEXT, name TEXT, is_on INTEGER, last_time REAL, cursor TEXT,
+        PRIMARY KEY (pipeline, name)
+    );
+    CREATE TABLE ticks (
+        id INTEGER PRIMARY KEY, pipeline TEXT NOT NULL, name TEXT NOT NULL, time INTEGER NOT NULL,
+        status TEXT NOT NULL, message TEXT NOT NULL, runs TEXT NOT NULL, logs TEXT NOT NULL
+    );
+    CREATE INDEX ticks_by_name ON ticks (pipeline, name);
+    CREATE TABLE run_keys (
+        pipeline TEXT, name TEXT, key TEXT, PRIMARY KEY (pipeline, name, key)
+    ) WITHOUT ROWID;
     """,
 ]
 _BUSY_SECONDS = 60

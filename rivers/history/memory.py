@@ -60,6 +60,15 @@ class StoredMemory:
         return {name: (run, step) for name, run, step in rows}
 
     @cached_property
+    def latest_marks(self) -> dict[str, list[object]]:
+        """By output: the last run that made or renewed it, and its version."""
+        query = (
+            "SELECT name, coalesce(renewed_in, run), version FROM latest "
+            "JOIN outputs USING (run, step, name) WHERE pipeline = ?"
+        )
+        return {name: mark for name, *mark in self._rows(query, (self._store.pipeline,))}
+
+    @cached_property
     def failures(self) -> dict[str, tuple[str, str]]:
         query = "SELECT step, recipe, error FROM failures WHERE pipeline = ?"
         return {row[0]: row[1:] for row in self._rows(query, (self._store.pipeline,))}
@@ -74,6 +83,11 @@ class StoredMemory:
     @cached_property
     def _current(self) -> dict[str, dict[int, PastResult]]:
         return self._results(_CURRENT, self._store.pipeline)
+
+    def is_disowned(self, name: str) -> bool:
+        """Whether its latest result has no recipe, and so can never stand."""
+        query = "SELECT 1 FROM results WHERE run = ? AND step = ? AND recipe IS NOT NULL"
+        return name in self._latest and not self._rows(query, self._latest[name])
 
     def has_run(self, name: str) -> bool:
         return name in self._latest

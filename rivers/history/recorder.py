@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from rivers.events import Event, RunEnd
 from rivers.exceptions import ExecutionError
@@ -16,6 +16,8 @@ from rivers.fingerprints.secrets import Discretion
 from rivers.history.records import LegFacts, RunFacts, to_text
 from rivers.history.store import SHARED_EVIDENCE, Store
 
+Beginning = Literal["new", "resumed", "queued"]
+_TAKEN_UP_FROM = {"new": (), "resumed": ("Success", "Failure", "Canceled"), "queued": ("Queued",)}
 _WRITES = {
     "events": "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
     "legs": """
@@ -65,7 +67,9 @@ def insert_run(
 
 
 class Recorder:
-    def __init__(self, store: Store, run: RunFacts, nodes: Sequence[str], *, resume: bool) -> None:
+    def __init__(
+        self, store: Store, run: RunFacts, nodes: Sequence[str], beginning: Beginning
+    ) -> None:
         run_id = run.id
         self._store = store
         self._batch: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
@@ -82,7 +86,7 @@ class Recorder:
             self._status_before = earlier and earlier[1]
             if earlier is None:
                 self.number = insert_run(connection, store, run, nodes, "Running")
-            elif earlier[1] == "Running" or earlier[2] != store.pipeline or not resume:
+            elif earlier[2] != store.pipeline or earlier[1] not in _TAKEN_UP_FROM[beginning]:
                 raise ExecutionError(
                     f"There is already a run {run_id!r}. Choose another id or, once that run "
                     "has ended, pass resume=True from the same pipeline."
@@ -91,8 +95,12 @@ class Recorder:
                 self.number = earlier[0]
                 connection.execute(
                     "UPDATE runs SET status = 'Running', end_time = NULL, cancel_requested = 0, "
-                    "owner = ? WHERE number = ?",
-                    (store.presence.name, self.number),
+                    "owner = ?, start_time = coalesce(?, start_time) WHERE number = ?",
+                    (
+                        store.presence.name,
+                        time.time_ns() if beginning == "queued" else None,
+                        self.number,
+                    ),
                 )
 
     def add_event(self, event: Event) -> None:
@@ -198,8 +206,8 @@ class Recorder:
         """The run was refused before it began."""
         self._store.sweep(self.number)
         if self._status_before:
-            query = "UPDATE runs SET status = ?, end_time = ? WHERE number = ?"
-            self._store.database.rows(query, (self._status_before, time.time_ns(), self.number))
+            ended = None if self._status_before == "Queued" else time.time_ns()
+            self._store.database.rows(_WRITES["ends"], (self._status_before, ended, self.number))
         else:
             self._store.database.rows("DELETE FROM runs WHERE number = ?", (self.number,))
 

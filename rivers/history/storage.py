@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from rivers.definitions.compute import parse_quantity
 from rivers.definitions.record import OutputDef
 from rivers.events import Event, Printed, RunStatus
 from rivers.exceptions import ConfigurationError, StorageError
+from rivers.history.agenda import Agenda, TickRecord
 from rivers.history.records import (
     AssetRecord,
     RunRecord,
@@ -84,10 +86,11 @@ class Storage:
                 f"{status!r} is no run status. {suggest(status, get_args(RunStatus))}"
             )
         self.store.recover()
+        index = "INDEXED BY runs_by_status WHERE status =" if status else "WHERE NULL IS"
         rows = self._rows(
-            f"{_RUNS} WHERE pipeline = ? AND status = coalesce(?, status) "
+            f"{_RUNS} {index} ? AND pipeline = ? "
             "AND (details IS NULL OR (parent IS NULL) = ?) ORDER BY number DESC LIMIT ?",
-            (self.store.pipeline, status, whole_backfills, limit),
+            (status, self.store.pipeline, whole_backfills, limit),
         )
         return [_run_record(row) for row in rows]
 
@@ -140,6 +143,10 @@ class Storage:
         keys, last = self.store.recorded_keys(name), self._latest(name)
         is_multi = isinstance(last and last.partition_key, MultiKey)
         return [key_from([key], is_multi=is_multi and "=" in key) for key in keys]
+
+    def get_ticks(self, name: str, limit: int = 100) -> list[TickRecord]:
+        """Of a schedule, a sensor or `conditions`, newest first."""
+        return Agenda(self.store).ticks(name, limit)
 
     def add_dynamic_partitions(self, name: str, keys: Sequence[str]) -> None:
         rows = [(self.store.pipeline, name, key) for key in checked_keys(keys)]
@@ -217,6 +224,10 @@ class Storage:
 
     def request_cancellation(self, run_id: str) -> None:
         """Stops a run, whichever process it is in. One of a backfill's stops all of that."""
+        self._rows(
+            "UPDATE runs SET status = 'Canceled', end_time = ? WHERE id = ? AND status = 'Queued'",
+            (time.time_ns(), run_id),
+        )
         if not self._rows(
             "UPDATE runs SET cancel_requested = 1 WHERE number = "
             "(SELECT coalesce(parent, number) FROM runs WHERE id = ?) RETURNING 1",

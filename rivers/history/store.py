@@ -118,6 +118,13 @@ class Store:
         for run, owner in running:
             if run in self.abandoned or self.presence.is_gone(owner):
                 with self.database.transaction() as connection:
+                    # A run from the queue that had not started a step goes back into it.
+                    connection.execute(
+                        "UPDATE runs SET status = 'Queued' WHERE number = ? AND owner = ? "
+                        "AND status = 'Running' AND request IS NOT NULL "
+                        "AND NOT EXISTS (SELECT 1 FROM events WHERE run = number)",
+                        (run, owner),
+                    )
                     ended = connection.execute(
                         "UPDATE runs SET status = 'Failure', end_time = ? "
                         "WHERE status = 'Running' AND ? IN (number, parent) AND owner = ?",

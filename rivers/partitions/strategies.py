@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from rivers.exceptions import PartitionDefinitionError, PartitionValidationError
 from rivers.partitions.definitions import Multi, PartitionsDefinition
@@ -38,6 +38,11 @@ class BackfillStrategy:
                 "per_dimension takes two lists of dimensions, with none in both and neither empty."
             )
         return BackfillStrategy("per_dimension", tuple(multi_run), tuple(single_run))
+
+    @staticmethod
+    def from_parts(parts: Sequence[Any]) -> BackfillStrategy:
+        """From its fields, as history keeps them."""
+        return BackfillStrategy(parts[0], tuple(parts[1]), tuple(parts[2]))
 
     def check(self, definition: PartitionsDefinition) -> None:
         names = sorted((*self.apart, *self.together))

@@ -188,7 +188,7 @@ def members_of(cls: type) -> dict[str, Any]:
     """A class's own attributes, less what Python makes anew and what only the caller uses."""
     left_out = {"_abc_impl", "__slotnames__"}
     if issubclass(cls, Declared):
-        left_out |= {"hooks", "deps", "actions"}
+        left_out |= {"hooks", "deps", "actions", "automation_condition"}
     return {
         name: value
         for name, value in vars(cls).items()

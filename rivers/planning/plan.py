@@ -21,6 +21,10 @@ class Plan:
     bases: Mapping[str, Step]
     """The steps as they were before partitions were told apart. `configs` has the same keys."""
 
+    @property
+    def public_names(self) -> list[str]:
+        return [name for step in self.bases.values() if not step.parent for name in step.names]
+
     def levels(self) -> dict[str, int]:
         """For each step, the length of the longest chain of this run's steps that leads to it."""
         levels: dict[str, int] = {}

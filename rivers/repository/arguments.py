@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from rivers.exceptions import ConfigurationError
+
+T = TypeVar("T")
 
 
 def as_list(items: object) -> list[object]:
@@ -12,6 +14,15 @@ def as_list(items: object) -> list[object]:
     if isinstance(items, str | type) or not isinstance(items, Iterable):
         return [items]
     return list({id(item): item for item in items}.values())
+
+
+def list_of(kind: type[T], keyword: str, given: object) -> list[T]:
+    items = as_list(given or ())
+    for item in (item for item in items if not isinstance(item, kind)):
+        raise ConfigurationError(
+            f"{keyword} holds {item!r}. List only rs.{kind.__name__} objects there."
+        )
+    return cast(list[T], items)
 
 
 def as_mapping(keyword: str, given: object, kind: type = object) -> dict[str, Any]:

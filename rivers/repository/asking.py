@@ -1,6 +1,6 @@
 """Which partitions a request is for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from rivers.definitions.actions import ActionPartitioning
@@ -17,7 +17,11 @@ class AnyOf(NamedTuple):
     keys: Sequence[str]
 
 
-Wanted = KeyLike | Sequence[KeyLike] | PartitionKeyRange | AnyOf
+class ByAsset(NamedTuple):
+    keys: Mapping[str, Sequence[str]]
+
+
+Wanted = KeyLike | Sequence[KeyLike] | PartitionKeyRange | AnyOf | ByAsset
 _HOW = "partition_key=..., or --partition KEY"
 
 
@@ -29,6 +33,8 @@ def keys_of(name: str, wanted: Wanted | None, keyring: Keyring) -> Sequence[str]
     try:
         if wanted is None:
             return definition.listed(complete=True)
+        if isinstance(wanted, ByAsset):
+            return [*map(definition.checked, wanted.keys.get(name, ()))]
         if isinstance(wanted, AnyOf):
             return [key for key in wanted.keys if definition.has(key)]
         if isinstance(wanted, PartitionKeyRange):

@@ -59,6 +59,6 @@ def order_again(record: BackfillRecord) -> Order:
     request = dict(record.request)
     del request["had_config"]
     if strategy := request["strategy"]:
-        request["strategy"] = BackfillStrategy(strategy[0], *map(tuple, strategy[1:]))
+        request["strategy"] = BackfillStrategy.from_parts(strategy)
     keys = [str(key) for key in record.partition_keys]
     return Order(**request, partitions=AnyOf(keys), tags=record.tags, action=record.action)

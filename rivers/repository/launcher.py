@@ -36,7 +36,7 @@ class Order:
     """Outputs, or None for all."""
     include_upstream: bool = False
     only_stale: bool = False
-    force: bool = False
+    force: bool | frozenset[str] = False
     """With `only_stale`: run what is named anyway."""
     stop_on_failure: bool = True
     config: Config | None = None
@@ -53,6 +53,8 @@ class Order:
     backfill_width: int | None = None
     """Set for a backfill: how many of its runs may go at once."""
     launched_by: str = "manual"
+    is_queued: bool = False
+    trusts_observations: bool = False
 
     def wish(self, graph: Graph, asked: Asked) -> Wish | None:
         if not self.only_stale:
@@ -61,7 +63,12 @@ class Order:
         keys: dict[str, set[str]] = {}
         for name, own in asked.items():
             keys.setdefault(graph.producer[name].owner, set()).update(own)
-        return Wish(frozenset(graph.producer[name].owner for name in named), self.force, keys)
+        return Wish(
+            frozenset(graph.producer[name].owner for name in named),
+            self.force,
+            keys,
+            self.trusts_observations,
+        )
 
     def outputs(self, graph: Graph) -> set[str]:
         named = graph.public if self.named is None else self.named
@@ -95,27 +102,13 @@ class Launcher:
         plan, asked = self.plan(order, keyring)
         handlers = {id(output.io_handler): output.io_handler for output in graph.outputs.values()}
         holders = (*graph.wiring.resources.values(), *handlers.values(), *plan.configs.values())
-        keys = list(dict.fromkeys(key for own in asked.values() for key in own if key))
-        is_backfill = order.backfill_width is not None
-        is_batch = not (is_backfill or order.only_stale) and len(keys) > 1
-        partition = None
-        if keys and order.partitions is not None and not is_backfill:
-            partition = key_json(keyring[next(iter(asked))], keys)
-        tags = checked_tags(order.tags)
-        facts = RunFacts(
-            str(order.run_id or os.urandom(8).hex()),
-            order.job,
-            tags,
-            order.action,
-            partition,
-            priority_of(tags, is_backfill=is_backfill),
-            order.launched_by,
-        )
+        keys = _all_keys(asked)
+        is_batch = not (order.backfill_width or order.only_stale) and len(keys) > 1
         options = RunOptions(
             order.executor or self.executor,
-            facts,
+            facts_of(order, asked, keyring),
             stop_on_failure=order.stop_on_failure,
-            resume=order.resume,
+            beginning="queued" if order.is_queued else "resumed" if order.resume else "new",
             wish=order.wish(graph, asked),
             is_background=order.is_background,
             pool_limits=self.pool_limits,
@@ -195,6 +188,25 @@ class Launcher:
                     f"{MOST_UNASKED:,}. Give a range, as in `rivers backfill {name} --from KEY "
                     "--to KEY`, or leave the range out there to run them all."
                 )
+
+
+def _all_keys(asked: Asked) -> list[str]:
+    return list(dict.fromkeys(key for own in asked.values() for key in own if key))
+
+
+def facts_of(order: Order, asked: Asked, keyring: Keyring) -> RunFacts:
+    tags, is_backfill = checked_tags(order.tags), bool(order.backfill_width)
+    name = next(iter(asked), "")
+    is_for_keys = order.partitions is not None and not is_backfill and any(asked.get(name, ()))
+    return RunFacts(
+        str(order.run_id or os.urandom(8).hex()),
+        order.job,
+        tags,
+        order.action,
+        key_json(keyring[name], list(asked[name])) if is_for_keys else None,
+        priority_of(tags, is_backfill=is_backfill),
+        order.launched_by,
+    )
 
 
 def _request(order: Order) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack
 
 from rivers.definitions.arguments import Reading
@@ -10,8 +11,10 @@ from rivers.definitions.assets import Asset, as_asset
 from rivers.definitions.executors import Executor
 from rivers.definitions.jobs import Config, Job, Tags
 from rivers.definitions.record import Definition
+from rivers.definitions.requests import RunQueueConfig, SensorResult
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.tasks import as_task
+from rivers.definitions.triggers import Schedule, Sensor, SensorEvaluationContext
 from rivers.engine.run import Run
 from rivers.engine.stream import watchers
 from rivers.engine.work import own_source
@@ -32,7 +35,7 @@ from rivers.planning.expansion import Keyring
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named
 from rivers.reasons import Status
-from rivers.repository.arguments import as_list, as_mapping, checked_pool_limits
+from rivers.repository.arguments import as_list, as_mapping, checked_pool_limits, list_of
 from rivers.repository.asking import keys_of
 from rivers.repository.backfills import backfill_order, order_again
 from rivers.repository.collector import collector_paused
@@ -41,6 +44,7 @@ from rivers.repository.jobs import job_order, job_outputs
 from rivers.repository.launcher import Launcher, Order
 from rivers.repository.resources import Resources
 from rivers.repository.status import Check
+from rivers.repository.ticks import call, check_triggers, schedule_tick, trigger_named
 from rivers.results import RunResult
 from rivers.spelling import suggest
 from rivers.steps.inputs import load_partitions
@@ -68,24 +72,32 @@ class CodeRepository:
         assets: Sequence[object],
         tasks: Sequence[object] | None = None,
         jobs: Sequence[Job] | None = None,
+        schedules: Sequence[Schedule] | None = None,
+        sensors: Sequence[Sensor] | None = None,
         *,
         default_executor: Executor | None = None,
         resources: Mapping[str, object] | None = None,
         partition_defs: Mapping[str, PartitionsDefinition] | None = None,
         retries: Mapping[str, RetryPolicy] | None = None,
         default_retry_policy: RetryPolicy | str | None = None,
+        run_queue: RunQueueConfig | None = None,
         pool_limits: Mapping[str, int] | None = None,
     ) -> None:
         self._assets = [as_asset(item) for item in as_list(assets)]
         self.tasks = [as_task(item) for item in as_list(tasks or ())]
         self.assets = {o.name: asset for asset in self._assets for o in asset.definition.outputs}
         self.jobs: dict[str, Job] = {}
-        for job in as_list(jobs or ()):
-            if not isinstance(job, Job):
-                raise ConfigurationError(f"jobs holds {job!r}. List only rs.Job objects there.")
+        for job in list_of(Job, "jobs", jobs):
             if self.jobs.setdefault(job.name, job) is not job:
                 raise GraphValidationError(f"Two jobs are named {job.name!r}. Rename one.")
             job.runner = self._execute_job
+        self.schedules = list_of(Schedule, "schedules", schedules)
+        self.sensors = list_of(Sensor, "sensors", sensors)
+        if not isinstance(run_queue, RunQueueConfig | None):
+            raise ConfigurationError(
+                "Give run_queue as in rs.RunQueueConfig(max_concurrent_runs=4)."
+            )
+        self.run_queue = run_queue or RunQueueConfig()
         if not isinstance(default_executor, Executor | None):
             raise ConfigurationError("Give default_executor as in rs.Executor.in_process().")
         self.default_executor = default_executor or Executor.parallel()
@@ -126,6 +138,10 @@ class CodeRepository:
                 self.graph.producer[name].key for name in job_outputs(self.graph, job)
             )
             self.graph.wiring.retry(f"Job {job.name!r}", job.retry)
+        self.check_automations()
+
+    def check_automations(self) -> None:
+        check_triggers([*self.schedules, *self.sensors], self.graph, self.jobs, self.resources)
 
     def resolve(self, storage: Storage | None = None) -> None:
         """Validates, binds a storage and sets resources up. First use does this by itself."""
@@ -188,7 +204,7 @@ class CodeRepository:
             known = ("selection", "partition_key", *RunKeywords.__annotations__)
             raise TypeError(f"A run takes no {keyword!r}. {suggest(keyword, known)}")
         return Order(
-            None if selection is None else self._outputs(selection),
+            None if selection is None else self.outputs_in(selection),
             include_upstream,
             only_stale,
             stop_on_failure=raise_on_error,
@@ -205,7 +221,7 @@ class CodeRepository:
     ) -> RunResult:
         """Observes these external assets, or all that can be."""
         observable = [name for name, asset in self.assets.items() if asset.observe_fn]
-        names = observable if asset_names is None else self._outputs(asset_names)
+        names = observable if asset_names is None else self.outputs_in(asset_names)
         for name in set(names).difference(observable):
             raise AssetNotFoundError(
                 f"{name}: it cannot be observed. Name an external asset that has observe()."
@@ -243,7 +259,7 @@ class CodeRepository:
         only_stale: bool = False,
     ) -> BackfillResult:
         """Runs many partitions, by default all complete ones. Failures are counted, not raised."""
-        named = None if selection is None else self._outputs(selection)
+        named = None if selection is None else self.outputs_in(selection)
         how = partition_keys, partition_range, strategy, failure_policy, max_concurrency
         order = backfill_order(
             named, *how, tags=tags, config=config, action=action, only_stale=only_stale
@@ -319,7 +335,7 @@ class CodeRepository:
         self, selection: Selection | None = None, *, config: Config | None = None
     ) -> dict[str, Status]:
         """Whether each result is current, and why not. It runs nothing."""
-        names = self.graph.public if selection is None else self._outputs(selection)
+        names = self.graph.public if selection is None else self.outputs_in(selection)
         check = Check(self.graph, self.storage.store, names, config)
         return {name: check.status(name) for name in names}
 
@@ -363,7 +379,31 @@ class CodeRepository:
         job.runner = self._execute_job
         return job
 
-    def _outputs(self, selection: Selection) -> list[str]:
+    def get_schedule(self, name: str) -> Schedule:
+        return trigger_named(name, self.schedules, "schedule")
+
+    def get_sensor(self, name: str) -> Sensor:
+        return trigger_named(name, self.sensors, "sensor")
+
+    def evaluate_schedule(self, name: str, execution_time: datetime | None = None) -> SensorResult:
+        """What a tick at that time would ask for. It launches and records nothing."""
+        keyring = Keyring(self.graph, self.storage.store.dynamic_keys)
+        return schedule_tick(
+            self.get_schedule(name), execution_time, self._leased(), self.jobs, self.graph, keyring
+        )
+
+    def evaluate_sensor(
+        self, name: str, cursor: str | None = None, last_tick_time: datetime | None = None
+    ) -> SensorResult:
+        """The same, for a sensor."""
+        context = SensorEvaluationContext(name, cursor, last_tick_time)
+        return call(self.get_sensor(name), context, self._leased())
+
+    def _leased(self) -> dict[str, object]:
+        self.held.hold(self.resources)
+        return {name: self.held.lease(resource) for name, resource in self.resources.items()}
+
+    def outputs_in(self, selection: Selection) -> list[str]:
         return [name for item in as_list(selection) for name in outputs_named(self.graph, item)]
 
     def output_named(self, item: object) -> str:

@@ -1,7 +1,7 @@
 """The state of each asset, even in a graph that is not finished."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from rivers.definitions.jobs import Config
 from rivers.engine.survey import Survey, Wish
@@ -29,6 +29,7 @@ class Check:
         config: Config | None = None,
         wish: Wish | None = None,
         asked: Asked | None = None,
+        known: Mapping[str, Fingerprint] | None = None,
     ) -> None:
         """Unless some keys are `asked`, all are looked at."""
         self._graph, self._asked = graph, asked
@@ -54,7 +55,9 @@ class Check:
             except CycleError as cycle:
                 looped = (output for key in cycle.steps for output in graph.steps[key].outputs)
                 self._problems |= {output.name: str(cycle) for output in looped}
-        self.judge = Judge(plan, StoredMemory(store))
+        self.memory, self.bases = StoredMemory(store), plan.bases
+        self.judge = Judge(plan, self.memory)
+        self.judge.fingerprints.update(known or {})
         self._tried = asked or self._ever_tried(plan, store)
         plan = expand(plan, self._tried, self._keyring, with_upstream=bool(asked))
         self.survey = Survey(plan, self.judge, store, wish)
@@ -81,6 +84,8 @@ class Check:
     def states(self, name: str) -> dict[str, State]:
         """By key. A window that has not closed is listed once it has been run."""
         step, survey = self._graph.producer[name], self.survey
+        if not step.is_partitioned:
+            return {WHOLE: "missing" if name in self._blocked else survey.state(step.key, name)}
         keys = self._keys(name, complete=True) if self._asked is None else self._asked.get(name, ())
         states: dict[str, State] = dict.fromkeys(keys, "missing")
         for key in () if name in self._blocked else self._tried.get(step.parent or name, ()):
@@ -120,5 +125,4 @@ class Check:
 
     def would_run(self, name: str) -> bool:
         step = self._graph.producer[name]
-        keys = self.states(name) if step.is_partitioned else (WHOLE,)
-        return any(name_at(step.key, key) not in self.survey.settled for key in keys)
+        return any(name_at(step.key, key) not in self.survey.settled for key in self.states(name))

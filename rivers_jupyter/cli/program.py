@@ -84,6 +84,8 @@ def _call(arguments: Sequence[str]) -> Call:
     # These are relative to where the command was typed.
     if call.keywords.get("save"):
         call.keywords["save"] = Path(call.keywords["save"]).absolute()
+    if call.command == "daemon" and not call.words:
+        call.words.append("start")
     if call.command == "export":
         call.words[0] = str(Path(call.words[0]).absolute())
     return call

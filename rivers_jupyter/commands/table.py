@@ -130,6 +130,14 @@ COMMANDS = {
         (_words("MODULE", 1, "a path that ends in .py"), _flag("--force", "overwrite it")),
         ("export pipeline.py",),
     ),
+    "daemon": Command(
+        "Run schedules, sensors and conditions",
+        (
+            _words("VERB", "*", "start, stop or status, or else on or off with names"),
+            _flag("--interval", "between checks of conditions", metavar="TIME"),
+        ),
+        ("daemon start", "daemon on nightly_schedule", "daemon off conditions"),
+    ),
     "cancel": Command("Stop the runs in the background", (), ("cancel",)),
     "observe": Command(
         "Observe external assets", (_SELECTION, _PARTITION), ("observe vendor_feed",)

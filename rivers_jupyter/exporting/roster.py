@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from rivers import CodeRepository, Executor
+from rivers import CodeRepository, Executor, RunQueueConfig
 from rivers.definitions.executors import Dask, InProcess, Parallel
 from rivers.exceptions import ConfigurationError
 from rivers_jupyter.exporting.layout import quoted, wrapped
@@ -19,7 +19,7 @@ def _ways_to(expression: str, value: Any) -> Iterator[tuple[int, str]]:
     if isinstance(value, CodeRepository):
         for name, asset in value.assets.items():
             yield id(asset.definition.source_class or asset), f"{expression}.assets[{quoted(name)}]"
-        for keyword in LISTED_AS.keys() - {"assets"}:
+        for keyword in LISTED_AS[1:]:
             yield from _ways_to(f"{expression}.{keyword}", getattr(value, keyword))
     elif isinstance(value, ModuleType):
         public = {name: item for name, item in vars(value).items() if not name.startswith("_")}
@@ -86,9 +86,12 @@ class Roster:
                 sources.append(self._resources(settings.resources))
             if sources:
                 yield f"{keyword}={' | '.join(sources)}"
-        for keyword in ("default_retry_policy", "run_queue"):
-            if getattr(repo, keyword, None):
-                yield f"{keyword}={self._way(repos[-1], repos[-1])}.{keyword}"
+        if repo.default_retry_policy:
+            yield f"default_retry_policy={self._way(repos[-1], repos[-1])}.default_retry_policy"
+        if settings.run_queue:
+            yield f"run_queue={self._way(settings.run_queue, 'the run_queue')}"
+        elif repo.run_queue != RunQueueConfig():
+            yield f"run_queue={self._way(repos[-1], repos[-1])}.run_queue"
         if limits := [f"{quoted(pool)}: {limit}" for pool, limit in repo.pool_limits.items()]:
             yield wrapped("pool_limits={", limits, "}", "    ")
 

@@ -11,6 +11,7 @@ from rivers.definitions.assets import as_asset
 from rivers.definitions.class_form import VERBS, has_verb
 from rivers.definitions.record import Declared, name_of
 from rivers.definitions.signatures import read_signature
+from rivers.definitions.triggers import Trigger
 from rivers.exceptions import ConfigurationError, RiversError
 from rivers.pickling.data import goes_by_name
 from rivers.pickling.origins import look_up
@@ -46,7 +47,9 @@ def choose(found: Iterable[Any], named: list[Any]) -> list[Any]:
                 spare[value] = _provided(value)
             else:
                 chosen[id(value)] = value
-        elif isinstance(value, Job) or (isinstance(value, Declared) and _is_finished(value)):
+        elif isinstance(value, Job | Trigger) or (
+            isinstance(value, Declared) and _is_finished(value)
+        ):
             chosen[id(value)] = value
     # A base stays an asset if something depends on it.
     asked = list(chosen.values())
@@ -67,8 +70,10 @@ def _provided(cls: type) -> set[str | None]:
 
 
 def _wanted(value: Any) -> Iterator[str | None]:
-    if isinstance(value, Job):
-        yield from map(name_of, value.assets)
+    if isinstance(value, Job | Trigger):
+        yield from map(
+            name_of, value.assets if isinstance(value, Job) else value.asset_selection or ()
+        )
         return
     with suppress(RiversError):
         definition = (as_asset(value) if isinstance(value, type) else value).definition
@@ -81,7 +86,9 @@ def expand(label: str, value: Any) -> Iterator[Any]:
     if isinstance(value, CodeRepository):
         yield value
         own = (asset.definition.source_class or asset for asset in value.assets.values())
-        yield from expand(label, [*own, *value.tasks, *value.jobs.values()])
+        yield from expand(
+            label, [*own, *value.tasks, *value.jobs.values(), *value.schedules, *value.sensors]
+        )
     elif isinstance(value, ModuleType):
         held = [item for name, item in vars(value).items() if not name.startswith("_")]
         repositories = [item for item in held if isinstance(item, CodeRepository)]
@@ -92,7 +99,7 @@ def expand(label: str, value: Any) -> Iterator[Any]:
     elif is_asset_class(value):
         # A list may still hold a class whose cell has been run again since.
         yield look_up(value.__module__, value.__qualname__) if goes_by_name(value) else value
-    elif isinstance(value, Declared | Job):
+    elif isinstance(value, Declared | Job | Trigger):
         yield value
     else:
         raise ConfigurationError(

@@ -41,7 +41,8 @@ class Pipeline:
         self.redefined: list[str] = []
         """The names that the last change added or replaced."""
         self._held = Resources()
-        self._repo = NotebookRepository(self.contents)
+        self.latest = NotebookRepository(self.contents)
+        """As the last cell left it. Unlike `current()`, any thread may take it."""
         self._storage: tuple[object, Storage] | None = None
         self._problems: dict[str, str] = {}
         self._preloaded: set[str] | None = None
@@ -62,8 +63,8 @@ class Pipeline:
         self.revision += self.registry.scanner.scan(cell_succeeded=True)
         self._tell(self._rebuild())
         self.settings.resource_objects(self._namespace)
-        self._repo.resolve(self.storage)
-        return self._repo
+        self.latest.resolve(self.storage)
+        return self.latest
 
     def check(
         self,
@@ -90,13 +91,13 @@ class Pipeline:
         news = self._rebuild() if rebuild else []
         if rebuild:
             self._warm_workers()
-            graph, redefined = self._repo.graph, set(self.redefined)
+            graph, redefined = self.latest.graph, set(self.redefined)
             suspects |= {
                 key
                 for key, step in graph.steps.items()
                 if not redefined.isdisjoint((step.owner, step.definition.name))
             }
-        if suspects and (stale := self.hints.newly_stale(self._repo.graph, suspects)):
+        if suspects and (stale := self.hints.newly_stale(self.latest.graph, suspects)):
             news.append(f"now stale: {some(stale)}")
         self._tell(news)
 
@@ -107,8 +108,8 @@ class Pipeline:
     def _rebuild(self) -> list[str]:
         before = self.contents.origins
         self.contents = contents = self.registry.contents(automatic=self.settings.auto_register)
-        self._repo = NotebookRepository(contents, **self._repository_settings(contents))
-        self._repo.held = self._held
+        repo = NotebookRepository(contents, **self._repository_settings(contents))
+        repo.held, self.latest = self._held, repo
         for job in contents.jobs:
             job.runner = job.runner or self._execute_job
         now, follower = contents.origins, self.registry.follower
@@ -140,13 +141,14 @@ class Pipeline:
         )
         merged["default_executor"] = with_workers(executor, settings.workers)
         merged["default_retry_policy"] = repos[-1].default_retry_policy if repos else None
+        merged["run_queue"] = settings.run_queue or (repos[-1].run_queue if repos else None)
         return merged
 
     def _report_problems(self) -> dict[str, str]:
         """A malformed definition is reported at once. One that lacks an input may yet get it."""
         problems = {
             key: str(step.problem)
-            for key, step in self._repo.graph.steps.items()
+            for key, step in self.latest.graph.steps.items()
             if isinstance(step.problem, AssetDefinitionError | TaskDefinitionError)
         }
         new = (
@@ -163,9 +165,9 @@ class Pipeline:
         return self.current().get_job(job.name).execute(**options)
 
     def _warm_workers(self) -> None:
-        executor, libraries = self._repo.default_executor, set(self._libraries())
+        executor, libraries = self.latest.default_executor, set(self._libraries())
         if (
-            self._repo.graph.steps
+            self.latest.graph.steps
             and isinstance(executor, Parallel)
             and libraries != self._preloaded
             and not self._screen.is_quiet
@@ -175,7 +177,7 @@ class Pipeline:
             threading.Thread(target=POOL.warm, args=order, name=f"{THREAD_PREFIX}warm").start()
 
     def _libraries(self) -> Iterator[str]:
-        for step in self._repo.graph.steps.values():
+        for step in self.latest.graph.steps.values():
             code = getattr(step.verb, "__code__", None)
             for value in map(self._namespace.get, names_in(code).globals if code else ()):
                 name = (
@@ -187,4 +189,4 @@ class Pipeline:
                     yield name
 
     def known_names(self) -> list[str]:
-        return self._repo.graph.public
+        return self.latest.graph.public

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rivers import Asset, CodeRepository, Job, Task
+from rivers import Asset, CodeRepository, Job, Schedule, Sensor, Task
 from rivers.definitions.assets import as_asset
 from rivers.definitions.record import Definition, name_of
+from rivers.definitions.triggers import Trigger
 from rivers.exceptions import AssetDefinitionError, ConfigurationError, RiversError
 from rivers.planning.graph import Graph, name_clash
 from rivers.spelling import suggest
@@ -16,7 +17,7 @@ from rivers_jupyter.notebook.following import Follower
 from rivers_jupyter.notebook.members import choose, expand, is_asset_class
 from rivers_jupyter.notebook.scanner import Scanner
 
-LISTED_AS = {"assets": Asset, "tasks": Task, "jobs": Job}
+LISTED_AS = "assets", "tasks", "jobs", "schedules", "sensors"
 """The lists of a repository."""
 
 
@@ -25,6 +26,8 @@ class Contents:
     assets: list[Asset] = field(default_factory=list)
     tasks: list[Task] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
+    schedules: list[Schedule] = field(default_factory=list)
+    sensors: list[Sensor] = field(default_factory=list)
     repositories: list[CodeRepository] = field(default_factory=list)
     broken: dict[str, RiversError] = field(default_factory=dict)
     origins: dict[str, object] = field(default_factory=dict)
@@ -41,7 +44,14 @@ class NotebookRepository(CodeRepository):
         self._broken = contents.broken
         # Copies, since a job may also belong to a repository that the user made.
         jobs = {job.name: copy.copy(job) for job in contents.jobs}
-        super().__init__(contents.assets, contents.tasks, list(jobs.values()), **settings)
+        super().__init__(
+            contents.assets,
+            contents.tasks,
+            list(jobs.values()),
+            contents.schedules,
+            contents.sensors,
+            **settings,
+        )
 
     def _make_graph(self, definitions: list[Definition]) -> Graph:
         return Graph(definitions, self.resources, self.retries, self.partition_defs, self._broken)
@@ -112,8 +122,8 @@ class Registry:
             if name is None or name in self._excluded:
                 continue
             contents.origins[name] = member
-            if isinstance(member, Job):
-                contents.jobs.append(member)
+            if isinstance(member, Job | Trigger):
+                getattr(contents, f"{name.partition(' ')[0]}s").append(member)
                 continue
             try:
                 if member in stuck:
@@ -138,4 +148,6 @@ class Registry:
 
 
 def name_in_pipeline(member: object) -> str | None:
+    if isinstance(member, Trigger):
+        return f"{member.kind} {member.name}"
     return f"job {member.name}" if isinstance(member, Job) else name_of(member)

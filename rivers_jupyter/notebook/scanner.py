@@ -7,8 +7,9 @@ from typing import Any
 from rivers.definitions.hooks import Hook
 from rivers.definitions.jobs import Job
 from rivers.definitions.record import Declared
+from rivers.definitions.triggers import Trigger
 
-_WATCHED = (type, Declared, Job, Hook)
+_WATCHED = (type, Declared, Job, Hook, Trigger)
 
 
 class Scanner:

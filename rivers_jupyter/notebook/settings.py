@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path, PurePath
 from typing import Any, Self
 
-from rivers import Executor
+from rivers import Executor, RunQueueConfig
 from rivers.definitions.compute import parse_quantity
 from rivers.definitions.executors import EXECUTORS, Dask, InProcess, Parallel
 from rivers.exceptions import ConfigurationError
@@ -25,6 +25,7 @@ class Settings:
     resources: str | Mapping[str, object] | None = None
     """A dict, or the name of a variable that holds one, which is then followed."""
     pool_limits: Mapping[str, int] | None = None
+    run_queue: RunQueueConfig | None = None
     auto_register: bool = True
 
     @classmethod
@@ -69,6 +70,7 @@ class Settings:
             "store_limit": str(self.store_limit),
             "resources": resources or "none",
             "pool_limits": limits or "none",
+            "run_queue": f"{(self.run_queue or RunQueueConfig()).max_concurrent_runs} at once",
             "auto_register": str(self.auto_register).lower(),
         }
 
@@ -132,6 +134,15 @@ def _pool_limits(value: Any, namespace: Mapping[str, Any]) -> dict[str, int]:
     return checked_pool_limits({pair[1]: int(pair[2]) for pair in pairs if pair})
 
 
+def _run_queue(value: Any, namespace: Mapping[str, Any]) -> RunQueueConfig:
+    given = namespace.get(value) if isinstance(value, str) else value
+    if not isinstance(given, RunQueueConfig):
+        raise ConfigurationError(
+            f"run_queue is {value!r}. Name a variable that holds an rs.RunQueueConfig."
+        )
+    return given
+
+
 _READERS: dict[str, Any] = {
     "executor": read_executor,
     "workers": read_workers,
@@ -140,5 +151,6 @@ _READERS: dict[str, Any] = {
     "store_limit": _size,
     "resources": lambda value, _: None if value in ("", "none") else value,
     "pool_limits": _pool_limits,
+    "run_queue": _run_queue,
     "auto_register": _switch,
 }

@@ -51,6 +51,8 @@ class Dossier:
     attempts: Sequence[Attempt] = ()
     controls: Sequence[Control] = ()
     autopsy: Autopsy | None = None
+    condition: str = ""
+    """Why its automation condition did or did not hold."""
 
 
 def inspector_html(dossier: Dossier, mark: Mark, marks: Marks) -> str:
@@ -92,6 +94,7 @@ def _tabs(dossier: Dossier, mark: Mark) -> dict[str, str]:
             faint(place) + code_html(source, "python") for place, source in dossier.sources
         ),
         "History": "".join(map(_attempt, dossier.attempts)),
+        "Condition": dossier.condition and preformatted(dossier.condition),
         "Debug": _autopsy(dossier.autopsy) if dossier.autopsy else "",
     }
     return {name: body for name, body in tabs.items() if body}

@@ -24,6 +24,8 @@ def bundle(report: Report) -> dict[str, Any]:
 class Onlooker(Protocol):
     def follow(self, run: RunView, storage: Storage) -> None: ...
 
+    def show_automations(self) -> None: ...
+
     def set_busy(self, is_busy: bool) -> None: ...
 
     def close(self) -> None: ...
@@ -37,6 +39,7 @@ class Screen:
         """The live workbench. Earlier ones are static."""
         self.lock = threading.RLock()
         """Held while views are changed or drawn, which runs do from threads of their own."""
+        self.is_in_cell, self.cells_run = False, 0
         self.is_quiet = False
         """A terminal command does not say what each cell added."""
         self.answers: list[object] | None = None
@@ -61,10 +64,12 @@ class Screen:
 
     def new_cell(self) -> None:
         self._shown.clear()
+        self.is_in_cell = True
         if self.bench:
             self.bench.set_busy(True)
 
     def end_cell(self) -> None:
+        self.is_in_cell, self.cells_run = False, self.cells_run + 1
         if self.bench:
             self.bench.set_busy(False)
 

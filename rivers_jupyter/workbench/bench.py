@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rivers import PartitionKeyRange, Storage
+from rivers.automation.daemon import switch
 from rivers.exceptions import NodeNotFoundError, RiversError
 from rivers.planning.expansion import Keyring
 from rivers.planning.plan import outline
@@ -15,10 +16,12 @@ from rivers.repository import handle
 from rivers.repository.asking import keys_of
 from rivers.repository.launcher import Order
 from rivers.repository.rehearsal import Rehearsal
+from rivers_jupyter.notebook.automating import Automating
 from rivers_jupyter.notebook.inspecting import last_showing, marks_for, past_run, steps_for
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.running import ALL_AT_ONCE, Running, selected
 from rivers_jupyter.render import markup
+from rivers_jupyter.render.automations import overview_panel
 from rivers_jupyter.render.grid import Choice
 from rivers_jupyter.render.reports import overview_report
 from rivers_jupyter.views.run import RunView
@@ -33,10 +36,15 @@ _RUNS_OFFERED, _MOST_IN_COPY = 20, 40
 
 class Bench:
     def __init__(
-        self, screen: Screen, pipeline: Pipeline, runner: Running, selection: Sequence[object]
+        self,
+        screen: Screen,
+        pipeline: Pipeline,
+        runner: Running,
+        automating: Automating,
+        selection: Sequence[object],
     ) -> None:
         self._screen, self._pipeline, self._runner = screen, pipeline, runner
-        self._selection = selection
+        self._selection, self._automating = selection, automating
         self._scene = Scene()
         self._examiner: tuple[tuple[str, int], Examiner] | None = None
         self._runs_ended = self._revision_checked = 0
@@ -79,6 +87,18 @@ class Bench:
         else:
             self._paint()
 
+    def show_automations(self) -> None:
+        with self._screen.lock:
+            self._note_automations()
+            self._paint()
+
+    def _note_automations(self) -> None:
+        scene, overview, daemon = self._scene, self._automating.overview(), self._automating.daemon
+        scene.panels = [overview_panel(overview)] if overview.automations else []
+        if scene.dossier and scene.node and not scene.past_run:
+            told = (daemon.explanations.get(name) for name in scene.node.outputs) if daemon else ()
+            scene.dossier.condition = str(next(filter(None, told), ""))
+
     def close(self) -> None:
         self._widget.close()
 
@@ -93,6 +113,8 @@ class Bench:
             try:
                 if verb in ("debug", "evaluate"):
                     self._examine(verb, target)
+                elif verb.endswith("_daemon"):  # Its threads may be waiting to draw.
+                    (self._automating.start if verb == "start_daemon" else self._automating.stop)()
                 with self._screen.lock:
                     self._obey(verb, target)
             except RiversError as error:
@@ -149,6 +171,8 @@ class Bench:
                     order = replace(order, partitions=wanted, backfill_width=ALL_AT_ONCE)
                 self._runner.start(order)
                 return
+            case "switch_on" | "switch_off":
+                switch(self._repo, target, verb == "switch_on")
             case "range":
                 self._choose(target)
             case "cancel":
@@ -226,6 +250,7 @@ class Bench:
             cells = self._pipeline.cells
             scene.dossier = present_dossier(node, self._repo, scene.statuses, cells, scene.chosen)
             scene.dossier.autopsy = self._examiner[1].autopsy if self._examiner else None
+        self._note_automations()
 
     def _keep_copy(self) -> None:
         scene = self._scene

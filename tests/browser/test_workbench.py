@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 from support.kernel import PREAMBLE
@@ -175,3 +177,26 @@ def test_notebook_7(lab):
     press(bench, "Run 4")
     node(bench, "late_rate", "fresh").click()
     expect(bench.locator("[data-part=inspector]")).to_contain_text("50% were late")
+
+
+def test_the_daemon_keeps_the_graph_up_to_date(lab):
+    Path("word.txt").write_text("before")
+    source = f"""{PREAMBLE}
+word = rs.Asset(lambda: open("word.txt").read(), name="word", automation_condition=rs.AutomationCondition.eager())
+job = rs.Job("job", [word])
+yearly = rs.Schedule("0 0 1 1 *", "job", name="yearly")"""
+    lab.start(source, "%rivers")
+    bench = lab.run(1).locator(".rv-bench")
+    inspector, schedule = (
+        bench.locator("[data-part=inspector]"),
+        bench.locator("[data-automation=yearly]"),
+    )
+    press(bench, "Start the daemon")
+    node(bench, "word", "fresh").click()
+    Path("word.txt").write_text("after")
+    expect(inspector).to_contain_text("'after'")
+    expect(inspector.locator("[data-pane=Condition]")).to_contain_text("✕ missing or stale")
+    press(schedule, "Turn on")
+    expect(schedule).to_contain_text("next ")
+    press(bench, "Stop the daemon")
+    expect(bench).to_contain_text("The daemon is off")

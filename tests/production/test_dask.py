@@ -100,8 +100,6 @@ def test_workers_that_cannot_see_the_clients_disk(cluster_folder, tmp_path, modu
     module("own_helpers", "def double(n): return 2 * n")
     import own_helpers
 
-    monkeypatch.setenv("NAMED", "named")
-    monkeypatch.setenv("UNNAMED_SECRET", "hidden")
     (cluster_folder / "theirs.txt").write_text("theirs")
     assets = [
         rs.Asset(lambda: (own_helpers.double(2), own_helpers.__file__), name="helped"),
@@ -112,6 +110,8 @@ def test_workers_that_cannot_see_the_clients_disk(cluster_folder, tmp_path, modu
         rs.Asset(lambda: Path("theirs.txt").read_text(), name="read"),
     ]
     with running_cluster(cluster_folder, ["far"], hidden=tmp_path) as cluster:
+        monkeypatch.setenv("NAMED", "named")
+        monkeypatch.setenv("UNNAMED_SECRET", "hidden")
         repo = on(cluster.address, *assets)
         repo.materialize()
         with pytest.raises(
