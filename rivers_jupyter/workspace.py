@@ -11,6 +11,7 @@ from rivers.history.eviction import evict
 from rivers_jupyter.exporting.export import export
 from rivers_jupyter.notebook.automating import Automating
 from rivers_jupyter.notebook.cells import Cells
+from rivers_jupyter.notebook.debugging import Debugging
 from rivers_jupyter.notebook.inspecting import Inspecting
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.running import Running
@@ -20,7 +21,7 @@ from rivers_jupyter.widgets.screen import Screen
 from rivers_jupyter.workbench.bench import Bench
 
 
-class Workspace(Running, Inspecting):
+class Workspace(Running, Debugging, Inspecting):
     def __init__(self, shell: InteractiveShell, screen: Screen) -> None:
         self._shell, self._screen = shell, screen
         self.pipeline = Pipeline(shell.user_ns, screen, Cells(shell))

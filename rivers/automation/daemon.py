@@ -13,7 +13,12 @@ from rivers.automation.queue import startable
 from rivers.automation.ticking import Result, Ticking, ask, explained, is_on, next_time
 from rivers.definitions.triggers import Schedule, Trigger, interval_seconds
 from rivers.engine.stream import Listener, watchers
-from rivers.exceptions import ConfigurationError, NodeNotFoundError
+from rivers.exceptions import (
+    AssetDefinitionError,
+    ConfigurationError,
+    GraphValidationError,
+    NodeNotFoundError,
+)
 from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.history.agenda import CONDITIONS, Agenda, Position, TickRecord, Waiting
 from rivers.history.presence import Presence
@@ -53,6 +58,8 @@ class AutomationDaemon:
         self.fingerprints: dict[str, Fingerprint] = {}
         self._presence: Presence | None = None
         self._ticking: dict[str, Ticking] = {}
+        self._held_up: dict[str, CodeRepository] = {}
+        """By run: the definitions that it could not start with. A cell may yet mend them."""
         self._next_check = 0.0
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
@@ -198,18 +205,23 @@ class AutomationDaemon:
             if not any(run.status == "Queued" for run in unfinished):
                 return min(_ROUND_SECONDS / 2, self._interval)
             repo = self.current_repo()
-            for queued in startable(unfinished, repo.run_queue):
-                if not self._stopping.is_set():
+            able = [run for run in unfinished if self._held_up.get(run.id) is not repo]
+            for queued in startable(able, repo.run_queue):
+                if self.may_check() and not self._stopping.is_set():
                     self._launch(repo, queued)
             return _QUEUE_SECONDS * (1 + len(unfinished) / 500)
 
     def _launch(self, repo: CodeRepository, queued: Waiting) -> None:
+        self._held_up.pop(queued.id, None)
         try:
             RunHandle(repo.prepare(order_from(repo, queued)), self.watch(), raise_on_error=False)
         except Exception as error:
-            if self._agenda.give_up(queued.id):
+            if is_passing := isinstance(error, GraphValidationError | AssetDefinitionError):
+                self._held_up[queued.id] = repo
+            if is_passing or self._agenda.give_up(queued.id):
                 name = queued.launched_by.partition(":")[2] or CONDITIONS
-                message = f"Its run could not start. {explained(error)}"
+                fate = "waits for a fix" if is_passing else "could not start"
+                message = f"Its run {fate}. {explained(error)}"
                 tick = TickRecord(name, round(self._clock() * 1e9), "Failed", message, [queued.id])
                 self.on_tick(self._agenda.commit(tick))
 

@@ -69,9 +69,10 @@ class Facts:
             return {key for key in keys if states.get(key, "missing") == kind}
         if kind == "usable":
             current = {key for key in keys if states.get(key) in ("fresh", "snapshot")}
-            return keys if self.is_carried(name) else current
+            return current | self._feasible(leaf, name, keys - current)
         if kind == "execution_failed":
-            return {key for key in keys if states.get(key) == "failed" or self._is_stuck(name, key)}
+            own = {key for key in keys if states.get(key) == "failed" or self._is_stuck(name, key)}
+            return own | self._below_a_failure(leaf, name, keys - own)
         if kind == "will_be_requested":
             return keys & self.requested.get(name, set())
         if kind == "in_latest_time_window":
@@ -82,6 +83,25 @@ class Facts:
         if kind in ("newly_requested", "handled", *_CHANGES):
             return self._changed(kind, name, keys)
         return keys if self._holds_for_all(leaf, name) else set()
+
+    def _feasible(self, usable: AutomationCondition, name: str, keys: set[str]) -> set[str]:
+        """A step that is carried along still has to have its own inputs."""
+        if not (keys and self.is_carried(name)):
+            return set()
+        for source, reads in self.reads(name, keys):
+            ready = self.holding(usable, source, set().union(*reads.values()))
+            ready |= self.requested.get(source, set())
+            keys = {key for key in keys if ready.issuperset(reads[key])}
+        return keys
+
+    def _below_a_failure(self, failed: AutomationCondition, name: str, keys: set[str]) -> set[str]:
+        """Requesting these would only carry a failed step along again."""
+        found: set[str] = set()
+        for source, reads in self.reads(name, keys) if keys else ():
+            if self.is_carried(source):
+                lost = self.holding(failed, source, set().union(*reads.values()))
+                found.update(key for key in keys if not lost.isdisjoint(reads[key]))
+        return found
 
     def _holds_for_all(self, leaf: AutomationCondition, name: str) -> bool:
         if leaf.cron:

@@ -6,6 +6,7 @@ from typing import Any
 
 from rivers.definitions.requests import BackfillRequest, RunRequest
 from rivers.definitions.triggers import Trigger
+from rivers.exceptions import ExecutionError
 from rivers.history.agenda import Launch, Waiting
 from rivers.partitions.strategies import BackfillStrategy
 from rivers.repository.arguments import checked_tags
@@ -19,10 +20,16 @@ from rivers.repository.ticks import job_named
 _KEPT = "job", "action", "only_stale", "stop_on_failure", "backfill_width", "trusts_observations"
 
 
-def launch_for(repo: CodeRepository, order: Order, run_key: str | None = None) -> Launch:
-    """Whatever the run would refuse is refused now, while the tick can still say so."""
+def launch_for(repo: CodeRepository, order: Order, run_key: str | None = None) -> Launch | None:
+    """Whatever the run would refuse is refused now, while the tick can still say so.
+
+    None for an empty list of keys. The queue would take that for a request with no key, and so
+    for the whole asset.
+    """
     order, keyring = repo.launcher.narrowed(replace(order, run_id=os.urandom(8).hex()))
     plan, asked = repo.launcher.plan(order, keyring)
+    if asked and not any(asked.values()):
+        return None
     request: dict[str, Any] = {name: getattr(order, name) for name in _KEPT} | {
         "named": list(order.named or ()),
         "force": sorted(order.force) if isinstance(order.force, frozenset) else order.force,
@@ -69,6 +76,8 @@ def order_from(repo: CodeRepository, queued: Waiting) -> Order:
     request = dict(queued.request or {})
     keys, strategy, force = (request.pop(name) for name in ("keys", "strategy", "force"))
     job = repo.get_job(request["job"]) if request["job"] else None
+    if job and job.action != request["action"]:
+        raise ExecutionError(f"The job {job.name} has had its action changed since. Ask again.")
     request["named"] = repo.outputs_in(request["named"])
     return Order(
         **request,

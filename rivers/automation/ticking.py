@@ -10,7 +10,7 @@ from rivers.definitions.triggers import Schedule, Sensor, Trigger
 from rivers.events import Printed
 from rivers.exceptions import RiversError
 from rivers.fingerprints.secrets import blanked, secrets_in
-from rivers.history.agenda import Launch, Position, TickRecord
+from rivers.history.agenda import Agenda, Launch, Position, TickRecord
 from rivers.repository.repository import CodeRepository
 from rivers.steps.capture import routed_logs, routed_streams
 from rivers.steps.failures import error_text, user_frames
@@ -42,10 +42,13 @@ def ask(repo: CodeRepository, trigger: Trigger, position: Position, at: float) -
     else:
         last = datetime.fromtimestamp(position.last_time, UTC) if position.last_time else None
         asked = repo.evaluate_sensor(trigger.name, position.cursor, last)
-    launches = [
-        launch_for(repo, order_for(repo, trigger, r), r.run_key) for r in asked.run_requests or ()
-    ]
-    return Result(getattr(asked.skip_reason, "message", ""), launches, asked.cursor)
+    # A spent key may be for a partition that has gone since, so it is not even checked.
+    agenda, requests = Agenda(repo.storage.store), asked.run_requests or ()
+    new = [each for each in requests if not agenda.has_launched(trigger.name, each.run_key)]
+    launches = (launch_for(repo, order_for(repo, trigger, each), each.run_key) for each in new)
+    message = "Its run keys have been launched before." if requests and not new else ""
+    message = getattr(asked.skip_reason, "message", message)
+    return Result(message, [*filter(None, launches)], asked.cursor)
 
 
 def explained(error: BaseException) -> str:

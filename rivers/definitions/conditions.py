@@ -56,8 +56,9 @@ class AutomationCondition:
 
     @classmethod
     def any_deps_updated(cls) -> AutomationCondition:
-        updated = cls.newly_updated() | cls.will_be_requested()
-        return cls.any_deps_match(updated).with_label("any deps updated")
+        """But for an update that the asset has taken in already, as by running in the same run."""
+        unseen = cls.any_deps_match(cls.newly_updated()) & ~(cls.newly_updated() & cls("usable"))
+        return (unseen | cls.any_deps_match(cls.will_be_requested())).with_label("any deps updated")
 
     @classmethod
     def any_deps_missing(cls) -> AutomationCondition:
@@ -87,7 +88,8 @@ class AutomationCondition:
     @classmethod
     def on_cron(cls, cron_schedule: str, timezone: str | None = None) -> AutomationCondition:
         """Once for each tick, so a failure is tried again at the next tick and no sooner."""
-        due = cls.cron_tick_passed(cron_schedule, timezone).since_last_handled()
+        tick = cls.cron_tick_passed(cron_schedule, timezone)
+        due = (tick & cls.in_latest_time_window()).with_label(str(tick)).since_last_handled()
         return cls._once_ready(due).with_label(f"on cron {cron_schedule}")
 
     def _joined(self, kind: str, other: AutomationCondition) -> AutomationCondition:

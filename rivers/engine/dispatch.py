@@ -17,7 +17,6 @@ from rivers.executors.parallel import Workers
 from rivers.executors.pool import cpu_count
 from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.fingerprints.probes import generator_hash, generators_in_use
-from rivers.pickling.bytecode import names_in
 from rivers.pickling.shipping import Unshippable, pack
 from rivers.pickling.weighing import Scales
 from rivers.planning.plan import Plan
@@ -132,10 +131,7 @@ class Dispatch:
     def _for_cluster(self, step: Step, placement: Placement, fingerprint: Fingerprint) -> Placement:
         for name, handler in handled(step):
             self._cluster.refuse_unseen(name, handler)
-        self._strings.update(fingerprint.facts.strings)
-        self._strings.update(
-            text for body in fingerprint.facts.bodies for text in names_in(body).strings
-        )
+        self._strings |= fingerprint.facts.texts()
         resources = self._cluster.resources_for(step.base, step.definition.compute)
         return placement._replace(packed=placement.packed._replace(resources=resources))
 

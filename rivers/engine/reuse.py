@@ -138,13 +138,16 @@ class Reuse:
 
     def failed(self, key: str, outcome: Outcome) -> None:
         assert outcome.failure is not None
-        sound = []
-        for subject in self._subjects.pop(key):
+        subjects, sound = self._subjects.pop(key), []
+        probes = outcome.evidence.probes if outcome.evidence else []
+        read = [p for p in probes if p.kind not in ("wrote", "database") and p.digest != "unsteady"]
+        seen = self._recorder.evidence_text(Evidence(read, []), is_shared=len(subjects) > 1)
+        for subject in subjects:
             if outcome.failed_keys and subject.step.keys[0] not in outcome.failed_keys:
                 sound.append(subject)
             else:
                 error = outcome.failed_keys.get(subject.step.keys[0]) or outcome.failure["error"]
-                self._recorder.add_failure(subject.key, self.judge.recipe(subject), error)
+                self._recorder.add_failure(subject.key, self.judge.recipe(subject), error, seen)
         if sound and outcome.evidence:
             self._leave_results(sound, outcome.evidence, in_process=True)
 

@@ -34,9 +34,10 @@ class Wish(NamedTuple):
 
 def must_run(judge: Judge, wish: Wish, subject: Subject, verdicts: dict[str, Verdict]) -> bool:
     step, is_named = subject.step, wish.names(subject.step)
-    cache = judge.cache(step)
+    cache, forced = judge.cache(step), wish.force
     for name, verdict in verdicts.items():
-        is_forced = name in wish.force if isinstance(wish.force, frozenset) else wish.force
+        whole = name_at(step.owner, step.keys[0]) if step.parent else name
+        is_forced = whole in forced if isinstance(forced, frozenset) else forced
         if verdict.result is None or (is_named and is_forced):
             return True
         if step.role == "external" and wish.trusts_observations:

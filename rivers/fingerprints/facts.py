@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from rivers.pickling.bytecode import names_in
 from rivers.pickling.reach import Namespace
 
 
@@ -24,6 +25,10 @@ class Facts:
     unchecked: list[str] = field(default_factory=list)
     """Why the hash may miss a change."""
     is_mutable: bool = False
+
+    def texts(self) -> set[str]:
+        """The strings among its values and in its code."""
+        return {*self.strings, *(text for body in self.bodies for text in names_in(body).strings)}
 
     def absorb(self, other: "Facts") -> None:
         self.code += other.code

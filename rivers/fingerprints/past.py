@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from rivers.fingerprints.probes import Evidence
+from rivers.fingerprints.probes import Evidence, Probe
 from rivers.pickling.blobs import Blob
 
 
@@ -31,3 +31,10 @@ class Makeup(NamedTuple):
 
     parts: Mapping[str, str]
     inputs: Mapping[str, str]
+
+
+class PastFailure(NamedTuple):
+    recipe: str
+    error: str
+    probes: list[Probe]
+    """What the step had read by then. Once that changes, the failure says nothing more."""

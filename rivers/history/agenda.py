@@ -96,14 +96,15 @@ class Agenda:
                 number = insert_run(connection, self._store, run, nodes, "Queued")
                 query = "UPDATE runs SET request = ? WHERE number = ?"
                 connection.execute(query, (to_text(request), number))
-            if launches and not new:
-                message = "Its run keys have been launched before."
-                tick = TickRecord(tick.name, tick.timestamp, "Skipped", message, logs=tick.logs)
             tick.run_ids.extend(each.run.id for each in new)
             self._add(connection, tick)
             if position:
                 self.set(tick.name, **position)
         return tick
+
+    def has_launched(self, name: str, key: str | None) -> bool:
+        query = "SELECT 1 FROM run_keys WHERE pipeline = ? AND name = ? AND key = ?"
+        return key is not None and bool(self._rows(query, (self._pipeline, name, key)))
 
     def _is_new(self, connection: sqlite3.Connection, name: str, key: str | None) -> bool:
         query = "INSERT OR IGNORE INTO run_keys VALUES (?, ?, ?)"

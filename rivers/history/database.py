@@ -77,6 +77,7 @@ MIGRATIONS = [
     CREATE TABLE dynamic_keys (
         pipeline TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, UNIQUE (pipeline, name, key)
     );
+    ALTER TABLE failures ADD evidence TEXT;
     ALTER TABLE slots ADD part TEXT;
     ALTER TABLE runs ADD request TEXT;
     CREATE TABLE daemons (pipeline TEXT PRIMARY KEY, owner TEXT NOT NULL);

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from rivers.fingerprints.past import Makeup, PastResult, Stored
+from rivers.fingerprints.past import Makeup, PastFailure, PastResult, Stored
 from rivers.fingerprints.probes import LOOKS, Evidence, Probe, file_hash, settled_signature
 from rivers.history.store import OUTPUT_COLUMNS, SHARED_EVIDENCE, Store, as_stored
 
@@ -30,17 +30,16 @@ class StoredMemory:
         for recipe, run, run_id, time, text, *output in self._rows(query, parameters):
             results = found.setdefault(recipe, {})
             if run not in results:
-                evidence = self._evidence.get(text) or self._read_evidence(text)
-                results[run] = PastResult(run, run_id, time, evidence, {})
+                results[run] = PastResult(run, run_id, time, self._read_evidence(text), {})
             if output[0] is not None:
                 results[run].outputs[output[0]] = as_stored(output)
         return found
 
     def _read_evidence(self, text: str) -> Evidence:
-        probes, *rest = json.loads(
-            text if text[0] == "[" else str(self.shown(SHARED_EVIDENCE, text))
-        )
-        self._evidence[text] = Evidence([Probe(*probe) for probe in probes], *rest)
+        if text not in self._evidence:
+            whole = text if text[0] == "[" else str(self.shown(SHARED_EVIDENCE, text))
+            probes, *rest = json.loads(whole)
+            self._evidence[text] = Evidence([Probe(*probe) for probe in probes], *rest)
         return self._evidence[text]
 
     @cached_property
@@ -69,9 +68,12 @@ class StoredMemory:
         return {name: mark for name, *mark in self._rows(query, (self._store.pipeline,))}
 
     @cached_property
-    def failures(self) -> dict[str, tuple[str, str]]:
-        query = "SELECT step, recipe, error FROM failures WHERE pipeline = ?"
-        return {row[0]: row[1:] for row in self._rows(query, (self._store.pipeline,))}
+    def failures(self) -> dict[str, PastFailure]:
+        query = "SELECT step, recipe, error, evidence FROM failures WHERE pipeline = ?"
+        return {
+            step: PastFailure(recipe, error, self._read_evidence(text).probes if text else [])
+            for step, recipe, error, text in self._rows(query, (self._store.pipeline,))
+        }
 
     def results(self, recipe: str) -> Iterator[PastResult]:
         """This pipeline's current ones first, so that another's run never changes what it sees."""
@@ -105,7 +107,7 @@ class StoredMemory:
     def is_latest(self, name: str, result: PastResult) -> bool:
         return name in self._latest and self._latest[name][0] == result.run
 
-    def last_failure(self, step: str) -> tuple[str, str] | None:
+    def last_failure(self, step: str) -> PastFailure | None:
         return self.failures.get(step)
 
     def holds(self, probe: Probe) -> bool:

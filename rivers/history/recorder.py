@@ -44,7 +44,7 @@ _WRITES = {
     "disowned": "UPDATE results SET recipe = NULL WHERE run = ? AND step = ?",
     "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)",
     "rewrites": "REPLACE INTO rewrites VALUES (?, ?, ?)",
-    "failures": "REPLACE INTO failures VALUES (?, ?, ?, ?)",
+    "failures": "REPLACE INTO failures VALUES (?, ?, ?, ?, ?)",
     "recoveries": "DELETE FROM failures WHERE pipeline = ? AND step = ?",
     "ends": "UPDATE runs SET status = ?, end_time = ? WHERE number = ?",
     "loose legs": """
@@ -182,9 +182,9 @@ class Recorder:
         """Its outputs stay, but no later run takes them for current."""
         self._batch["disowned"].append((self.number, step))
 
-    def add_failure(self, step: str, recipe: str, error: str) -> None:
+    def add_failure(self, step: str, recipe: str, error: str, evidence: str) -> None:
         printable = error.encode(errors="backslashreplace").decode()
-        self._batch["failures"].append((self._store.pipeline, step, recipe, printable))
+        self._batch["failures"].append((self._store.pipeline, step, recipe, printable, evidence))
 
     def clear_failure(self, step: str) -> None:
         self._batch["recoveries"].append((self._store.pipeline, step))

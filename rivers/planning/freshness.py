@@ -8,7 +8,7 @@ from rivers import reasons
 from rivers.definitions.settings import trust_seconds
 from rivers.fingerprints.fingerprint import Fingerprint, Fingerprinter
 from rivers.fingerprints.hashing import hash_of
-from rivers.fingerprints.past import Makeup, PastResult, Stored
+from rivers.fingerprints.past import Makeup, PastFailure, PastResult, Stored
 from rivers.fingerprints.probes import Probe
 from rivers.planning.differences import changed_parts, probe_reason
 from rivers.planning.plan import Plan
@@ -33,8 +33,8 @@ class Memory(Protocol):
 
     def is_latest(self, name: str, result: PastResult) -> bool: ...
 
-    def last_failure(self, step: str) -> tuple[str, str] | None:
-        """The recipe and the error, if the step's last attempt failed."""
+    def last_failure(self, step: str) -> PastFailure | None:
+        """If the step's last attempt failed."""
 
     def holds(self, probe: Probe) -> bool: ...
 
@@ -110,7 +110,7 @@ class Judge:
         failure = self._memory.last_failure(subject.key)
         if not subject.pending:
             recipe = self.recipe(subject)
-            if failure and failure[0] == recipe:
+            if failure and failure.recipe == recipe and not self._lapsed(subject, failure.probes):
                 return Verdict("failed")
             for result in self._memory.results(recipe):
                 if (name in result.outputs or subject.is_split) and not any(
@@ -137,14 +137,13 @@ class Judge:
         outputs = result.outputs.values() if subject.is_split else [result.outputs[name]]
         if not all(map(memory.is_whole, outputs)):
             yield reasons.ValueLost(name)
-        if probes := result.evidence.probes:
-            if not subject.step.is_partitioned:
-                yield from (probe_reason(probe) for probe in probes if not memory.holds(probe))
-                return
-            # All the keys of a batch have the same evidence, which may be as long as the batch.
-            if id(probes) not in self._broken:
-                self._broken[id(probes)] = [probe for probe in probes if not memory.holds(probe)]
-            yield from map(probe_reason, self._broken[id(probes)])
+        yield from map(probe_reason, self._lapsed(subject, result.evidence.probes))
+
+    def _lapsed(self, subject: Subject, probes: list[Probe]) -> list[Probe]:
+        # All the keys of a batch have the same evidence, which may be as long as the batch.
+        if probes and not (subject.step.is_partitioned and id(probes) in self._broken):
+            self._broken[id(probes)] = [probe for probe in probes if not self._memory.holds(probe)]
+        return self._broken[id(probes)] if probes else []
 
     def _doubts(self, subject: Subject, result: PastResult) -> list[str]:
         cache = self.cache(subject.step)
@@ -164,7 +163,7 @@ class Judge:
             return [*map(reasons.Unchecked, self._doubts(subject, verdict.result))]
         failure, last = self._memory.last_failure(subject.key), self._memory.latest(name)
         if verdict.state == "failed" and failure:
-            return [reasons.Failed(failure[1])]
+            return [reasons.Failed(failure.error)]
         if last is None:
             has_run = verdict.state == "stale"
             return [Reason("its last run was cut short" if has_run else "it has no result yet")]

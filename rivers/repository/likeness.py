@@ -1,11 +1,14 @@
 """What decides whether two repositories share their results."""
 
 import json
+import os
 import sys
+from collections.abc import Container
 from pathlib import Path
 
 from rivers.exceptions import ConfigurationError
-from rivers.fingerprints.fingerprint import Fingerprinter
+from rivers.fingerprints.fingerprint import Fingerprint, Fingerprinter, Root
+from rivers.fingerprints.hashing import hash_of
 from rivers.planning.config import build_config
 from rivers.planning.roots import roots_of
 from rivers.repository.repository import CodeRepository
@@ -29,11 +32,23 @@ def likeness_of(repo: CodeRepository) -> Likeness:
             config = build_config(step, None)
         except ConfigurationError:  # It has fields that only a run gives.
             config = None
-        found[key] = {
-            unit.label: "" if unit.facts.unchecked or unit.label in in_memory else unit.digest
-            for unit in fingerprinter.of(roots_of(graph, step, config)).units
-        }
+        found[key] = _parts(fingerprinter.of(roots_of(graph, step, config)), in_memory)
+    # These decide no result, but must not come out of an export as something else.
+    functions = {
+        **{f"the hook {h.name}": h.func for s in graph.steps.values() for h in s.definition.hooks},
+        **{f"the {t.kind} {t.name}": t.evaluation_fn for t in (*repo.schedules, *repo.sensors)},
+    }
+    for title, function in functions.items():
+        found[title] = _parts(fingerprinter.of([Root("its function", function)]), in_memory)
     return found
+
+
+def _parts(fingerprint: Fingerprint, in_memory: Container[str]) -> dict[str, str]:
+    variables = os.environ.keys() & fingerprint.facts.texts()
+    return {f"variable {name}": hash_of(os.environ[name]) for name in variables} | {
+        unit.label: "" if unit.facts.unchecked or unit.label in in_memory else unit.digest
+        for unit in fingerprint.units
+    }
 
 
 def report() -> None:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from rivers.definitions.actions import ActionPartitioning
@@ -86,7 +86,7 @@ def call(trigger: Trigger, context: object, resources: Mapping[str, Any]) -> Sen
     skip, cursor = None, getattr(context, "cursor", None)
     for item in given if isinstance(given, list | tuple | Iterator) else [given]:
         if isinstance(item, SensorResult):
-            requests += item.run_requests or ()
+            requests += as_list(item.run_requests or ())  # type: ignore[arg-type]
             skip, cursor = item.skip_reason, cursor if item.cursor is None else item.cursor
         elif isinstance(item, SkipReason):
             skip = item
@@ -123,6 +123,23 @@ def latest_window_keys(definition: PartitionsDefinition, at: datetime) -> list[s
     )
 
 
+def _due_keys(
+    schedule: Schedule, definition: PartitionsDefinition, at: datetime
+) -> list[str] | None:
+    """A change of the clocks moves a tick against UTC, which must not skip or repeat a window."""
+    keys, now = latest_window_keys(definition, at), at.timestamp()
+    previous = schedule.cron.latest(now - 2 * 24 * 3600, now - 1)
+    if keys is None or previous is None:
+        return keys
+    before, after = (datetime.fromtimestamp(t, schedule.cron.zone) for t in (previous, now))
+    shift = (before.utcoffset() or timedelta()) - (after.utcoffset() or timedelta())
+    if not shift:
+        return keys
+    unmoved = latest_window_keys(definition, at.astimezone(UTC) - max(shift, timedelta()))
+    done = set(latest_window_keys(definition, before) or ())
+    return [key for key in dict.fromkeys([*(unmoved or ()), *keys]) if key not in done]
+
+
 def schedule_tick(
     schedule: Schedule,
     at: datetime | None,
@@ -145,7 +162,7 @@ def schedule_tick(
                 actions_of(graph, name)[job.action].partitioning is not ActionPartitioning.Required
                 for name in job_outputs(graph, job)
             )
-            keys = latest_window_keys(definition, at) if definition and not is_keyless else None
+            keys = _due_keys(schedule, definition, at) if definition and not is_keyless else None
             for key in keys or ():
                 run_key = request.run_key and request.run_key + f" {key}" * (len(keys or ()) > 1)
                 requests.append(replace(request, partition_key=key, run_key=run_key))

@@ -12,7 +12,7 @@ from rivers.definitions.contexts import (
     TaskExecutionContext,
 )
 from rivers.exceptions import ExecutionError
-from rivers.fingerprints.probes import Evidence, Probe
+from rivers.fingerprints.probes import Probe
 from rivers.steps.contacts import Contacts
 from rivers.steps.failures import failed
 from rivers.steps.figures import open_figures, show_figures
@@ -48,10 +48,8 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # sys.exit() in a step ends only that step.
-        changes = Evidence(contacts.database_changes(), [])
-        return failed(request.key, error)._replace(
-            products=(*outputs.unreported,), evidence=changes
-        )
+        seen = contacts.evidence(is_sink=False, is_restorable=False)
+        return failed(request.key, error)._replace(products=(*outputs.unreported,), evidence=seen)
     if not work.foresight.seeds_itself:
         evidence.probes.extend(
             Probe("generator", m, request.generator_states[m].split()[0]) for m in drawn

@@ -5,6 +5,7 @@ import json
 import sys
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -14,7 +15,8 @@ from rivers.exceptions import ConfigurationError, RiversError
 from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, load_script
 from rivers.steps.failures import error_text
 from rivers_jupyter.commands.parser import split
-from rivers_jupyter.notebook.statements import Statement, statements_in
+from rivers_jupyter.notebook.changes import changed_by
+from rivers_jupyter.notebook.statements import DEFINITIONS, Statement, statements_in
 from rivers_jupyter.workspace import Workspace
 
 SKIP_TAG = "rivers-skip"
@@ -108,9 +110,38 @@ def _only_definitions(shell: InteractiveShell) -> None:
     shell.register_magic_function(rivers, "line")
 
 
+def _what_defines(
+    statements: list[Statement], lacking: set[str], namespace: dict[str, Any], place: str
+) -> str:
+    """Of a cell that cannot run whole. Its calls might overwrite a file with half a result."""
+    source = ""
+    for statement in statements:
+        changes, node = changed_by(statement, namespace), statement.node
+        is_unmet = _needs_a_command(statement) or not lacking.isdisjoint(statement.reads)
+        if is_unmet and isinstance(node, DEFINITIONS):
+            raise ConfigurationError(
+                f"{place}: {node.name} needs the value of a %rivers command, and those do not run "
+                "here. Take the value as a parameter, or tag the cell rivers-skip."
+            )
+        is_plain = isinstance(node, DEFINITIONS) or statement.calls <= {"rs", "rivers"}
+        if is_plain and not is_unmet:
+            gap = (node.end_lineno or 0) - len(f"{source}{statement.text}".split("\n"))
+            source += "\n" * gap + f"{statement.text}\n"
+            lacking -= statement.binds
+            continue
+        # An earlier value under one of its names must not pass for the one that it would give.
+        for name in statement.binds | changes:
+            value = namespace.get(name)
+            if not isinstance(value, ModuleType):
+                lacking.add(name)
+            if not isinstance(value, Declared | type | ModuleType):
+                namespace.pop(name, None)
+    return source
+
+
 def load_notebook(path: Path, shell: InteractiveShell) -> None:
     _only_definitions(shell)
-    lacking: set[str] = set()
+    lacking = {"_"}  # No cell's value is kept.
     for number, source in _code_cells(path):
         if source.lstrip().startswith("%%rivers"):
             source = f"# {source.lstrip()}"
@@ -123,17 +154,15 @@ def load_notebook(path: Path, shell: InteractiveShell) -> None:
             unmet |= _needs_a_command(statement) or not lacking.isdisjoint(statement.reads - bound)
             bound |= statement.binds
         if unmet:
+            place = f"{path.name}, cell {number}"
+            source = _what_defines(statements, lacking, shell.user_ns, place)
+            part = ", but for its definitions" * bool(source)
             print(
-                f"Skipped cell {number}, which needs the value of a %rivers command.",
+                f"Skipped cell {number}, which needs the value of a %rivers command{part}.",
                 file=sys.stderr,
             )
-            # An earlier value under one of its names must not pass for the one that it would give.
-            lost = {n for n in bound if not isinstance(shell.user_ns.get(n), Declared | type)}
-            lacking |= bound
-            for name in lost:
-                shell.user_ns.pop(name, None)
-            continue
-        lacking -= bound
+        else:
+            lacking -= bound
         result = shell.run_cell(source, store_history=True, cell_id=str(number))
         if error := result.error_before_exec or result.error_in_exec:
             if isinstance(error, KeyboardInterrupt):

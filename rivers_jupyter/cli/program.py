@@ -19,7 +19,7 @@ from rivers.exceptions import ConfigurationError, RiversError
 from rivers_jupyter.cli.loading import Shell, load_module, load_notebook
 from rivers_jupyter.commands.parser import Call, parse_words, usage
 from rivers_jupyter.commands.table import COMMANDS
-from rivers_jupyter.extension import workspace
+from rivers_jupyter.extension import load_ipython_extension, workspace
 from rivers_jupyter.render.data import as_data
 from rivers_jupyter.workspace import Workspace
 
@@ -63,8 +63,7 @@ def _open(path: Path) -> Workspace:
         "InteractiveShell": {"ast_node_interactivity": "none"},
     }
     shell = Shell.instance(config=Config(settings), user_ns={"__session__": f"{path.stem}.ipynb"})
-    assert shell.extension_manager is not None
-    shell.extension_manager.load_extension("rivers_jupyter")
+    load_ipython_extension(shell)
     opened = workspace()
     opened.screen.is_quiet = True
     # What the file prints as it loads is no part of the command's answer.

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import rivers
 from rivers.exceptions import ConfigurationError
 from rivers.repository.likeness import Likeness, likeness_of
@@ -62,7 +64,8 @@ def _likeness_elsewhere(script: Path) -> Likeness | str:
         done = subprocess.run(
             [sys.executable, "-c", _CHECK, script, answer],
             cwd=script.parent,
-            env=os.environ | {"MPLBACKEND": "Agg"},
+            # As the kernel was started, since a terminal would know nothing of `%env`.
+            env=psutil.Process().environ() | {"MPLBACKEND": "Agg"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
@@ -86,7 +89,7 @@ def _refuse_differences(ours: Likeness, theirs: Likeness | str) -> None:
             named = some((label if " " in label else f"`{label}`" for label in labels), 4)
             raise ConfigurationError(
                 f"Cannot export {key}: running the cells' code again gives another {named}. Give "
-                "it a fixed value in a cell, or run again the cells that depend on it."
+                "it a fixed value in plain Python, or run again the cells that depend on it."
             )
 
 

@@ -3,8 +3,10 @@
 import ast
 import itertools
 import json
+import math
+import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from rivers.pickling.origins import is_local
@@ -12,6 +14,7 @@ from rivers_jupyter.exporting.slicing import Piece
 from rivers_jupyter.notebook.statements import DEFINITIONS, IMPORTS
 
 _WIDTH = 88
+_SURROUNDINGS = re.compile(r"sys\.path|environ|load_dotenv|chdir")
 
 
 def quoted(text: str) -> str:
@@ -75,17 +78,31 @@ def module_text(
     settings: str,
     ending: str,
 ) -> str:
-    blocks = import_blocks([*more_imports, *(each for p in pieces for each in imports_in(p))])
-    body = [piece.statement for piece in pieces if not isinstance(piece.statement.node, IMPORTS)]
-    # The user's own modules may be found only once sys.path has been changed.
-    path_changes = [n for n, each in enumerate(body) if "sys.path" in each.text]
-    late = blocks.pop(3, "") if path_changes else ""
-    parts = [(text, False, -1) for text in (f'"""{summary}"""', *blocks.values())]
-    listed = [(each.text, isinstance(each.node, DEFINITIONS), each.cell) for each in body]
-    if late:
-        cut = path_changes[-1] + 1
-        parts += [*listed[:cut], (late, False, -1)]
-        listed = listed[cut:]
+    settled = min(
+        (p.place for p in pieces if _SURROUNDINGS.search(p.statement.text) and p.changes),
+        default=math.inf,
+    )
+    # `import a.b` beside `import a` is no second meaning of `a`.
+    bound = Counter(
+        name
+        for piece in pieces
+        if not isinstance(piece.statement.node, ast.Import)
+        for name in piece.statement.binds & piece.wanted_for
+    )
+    early, listed = [*more_imports], []
+    for piece in pieces:
+        statement, imports = piece.statement, [*imports_in(piece)]
+        # An import stays in its place if what it gives depends on what came before it.
+        is_late = piece.place > settled and any(
+            _section(module) > 1 and module != "rivers" for module, *_ in imports
+        )
+        if not isinstance(statement.node, IMPORTS):
+            listed.append((statement.text, isinstance(statement.node, DEFINITIONS), statement.cell))
+        elif is_late or any(bound[name] > 1 for name in piece.wanted_for):
+            listed += [(block, False, statement.cell) for block in import_blocks(imports).values()]
+        else:
+            early += imports
+    parts = [(text, False, -1) for text in (f'"""{summary}"""', *import_blocks(early).values())]
     parts += [(settings, False, -1), *listed, (ending, False, -1)]
     text = parts[0][0]
     for (_, was_block, cell), (part, is_block, own_cell) in itertools.pairwise(parts):

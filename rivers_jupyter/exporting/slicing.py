@@ -18,6 +18,7 @@ from rivers import Hook
 from rivers.definitions.record import Declared
 from rivers.exceptions import ConfigurationError
 from rivers.spelling import clipped
+from rivers_jupyter.notebook.changes import changed_by
 from rivers_jupyter.notebook.members import is_asset_class
 from rivers_jupyter.notebook.statements import DEFINITIONS, IMPORTS, Statement
 
@@ -32,6 +33,7 @@ class Piece:
     place: int
     """Where its name first appeared, which is where a reader expects it."""
     turn: int
+    changes: set[str] = field(default_factory=set)
     wanted_for: set[str] = field(default_factory=set)
 
 
@@ -57,24 +59,22 @@ class Slicer:
         for turn, statement in enumerate(statements):
             if statement.needs_ipython and (statement.binds <= {*covered}):
                 continue
-            needs = self._needs(statement)
-            on_modules = {n for n in statement.changes if self._is_library(n)}
+            needs, changes = self._needs(statement), changed_by(statement, namespace)
+            on_modules = {n for n in changes if self._is_library(n)}
             is_single = isinstance(statement.node, IMPORTS) or (on_modules and not statement.binds)
             identity = (
                 statement.shape,
                 *(() if is_single else sorted(needs.items(), key=lambda n: n[0])),
             )
-            names: Collection[object] = (
-                statement.binds or statement.changes - on_modules or [statement.shape]
-            )
+            names: Collection[object] = statement.binds or changes - on_modules or [statement.shape]
             place = min(places.setdefault(name, turn) for name in names)
-            piece = known.setdefault(identity, Piece(statement, needs, place, turn))
+            piece = known.setdefault(identity, Piece(statement, needs, place, turn, changes))
             piece.needs, piece.turn = needs, turn
             if "#" in statement.text or "#" not in piece.statement.text:
                 piece.statement = statement
             if on_modules:
                 self._effects[piece] = None
-            for name in statement.binds | (statement.changes & self._last.keys() - on_modules):
+            for name in statement.binds | (changes & self._last.keys() - on_modules):
                 self._last[name] = piece
 
     def _is_library(self, name: str) -> bool:
@@ -100,7 +100,7 @@ class Slicer:
         now, value = self._last[name], self._namespace.get(name)
         is_followed = is_asset_class(value) or isinstance(value, Hook | Declared | ModuleType)
         is_redefined = isinstance(then.statement.node, DEFINITIONS) or isinstance(value, Hook)
-        is_own = name in reader.statement.binds | reader.statement.changes
+        is_own = name in reader.statement.binds | reader.changes
         is_version = now.statement.binds >= {name} and name not in now.needs
         return now if is_followed and is_redefined and is_version and not is_own else then
 
@@ -136,13 +136,14 @@ class Slicer:
             "sys",
             "load_dotenv",
         }
-        due = [piece for piece in effects if not used.isdisjoint(piece.statement.changes)]
+        due = [piece for piece in effects if not used.isdisjoint(piece.changes)]
         for piece in due:
             del effects[piece]
         return [(clipped(piece.statement.text, 40), piece) for piece in due]
 
     def _final(self, name: str) -> Piece | None:
-        if name not in self._last and name in self._namespace and not name.startswith("__"):
+        is_given = name.startswith("__") or name == "open"  # IPython puts its own `open` there.
+        if name not in self._last and name in self._namespace and not is_given:
             self._last[name] = self._from_a_star_import(name)
         return self._last.get(name)
 
@@ -165,7 +166,7 @@ def _in_order(pieces: Collection[Piece]) -> list[Piece]:
     versions: defaultdict[str, list[Piece]] = defaultdict(list)
     by_turn = sorted(pieces, key=lambda piece: piece.turn)
     for piece in by_turn:
-        for name in piece.statement.binds | piece.statement.changes:
+        for name in piece.statement.binds | piece.changes:
             after[piece].update(versions[name][-1:])
             versions[name].append(piece)
     for piece in pieces:

@@ -3,7 +3,7 @@
 from rivers import BackfillResult, CodeRepository, Job, RunHandle, RunResult
 from rivers.definitions.record import name_of
 from rivers.planning.plan import outline
-from rivers_jupyter.notebook.running import Inputs
+from rivers_jupyter.notebook.debugging import Inputs
 from rivers_jupyter.render import graph, markup
 from rivers_jupyter.render.diagram import Mark, diagram_of
 from rivers_jupyter.render.reports import Report, Statuses, quiet_line, status_report

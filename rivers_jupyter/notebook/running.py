@@ -1,18 +1,13 @@
 """The commands that run steps."""
 
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from types import TracebackType
 from typing import Any
-
-from IPython.core.interactiveshell import InteractiveShell
 
 from rivers import BackfillResult, Executor, Outcome, PartitionKeyRange, RunHandle, RunResult
 from rivers.definitions.executors import Parallel
 from rivers.definitions.jobs import Config
 from rivers.exceptions import ConfigurationError, ExecutionError
-from rivers.pickling.origins import is_installed
 from rivers.planning.action_plan import actions_of
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named, select
@@ -21,7 +16,6 @@ from rivers.repository import handle
 from rivers.repository.asking import Wanted
 from rivers.repository.jobs import job_order
 from rivers.repository.launcher import Order
-from rivers.repository.rehearsal import Rehearsal
 from rivers.repository.status import Check
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.registry import NotebookRepository
@@ -35,10 +29,6 @@ from rivers_jupyter.widgets.screen import Screen
 _MOST_UNFOLDED, _MOST_TARGETS_NAMED = 6, 50
 ALL_AT_ONCE = 64
 """As a backfill's width, it leaves the workers and the pools as the only limits."""
-
-
-class Inputs(dict[str, Any]):
-    """What a debugged step was given, by parameter."""
 
 
 def selected(graph: Graph, selection: Sequence[object]) -> list[str]:
@@ -68,7 +58,6 @@ def _extent(keys: Collection[str]) -> str:
 
 
 class Running:
-    _shell: InteractiveShell
     _screen: Screen
     pipeline: Pipeline
 
@@ -268,43 +257,3 @@ class Running:
             else "nothing is running"
         )
         self._screen.show(quiet_line(f"rivers · {news}"))
-
-    def debug(
-        self,
-        name: str,
-        *,
-        inputs: bool = False,
-        partition: str | None = None,
-        config: Config | None = None,
-    ) -> dict[str, Any]:
-        """Runs a step here on its stored inputs, and opens the debugger where it fails."""
-        repo = self.pipeline.current()
-        rehearsal = Rehearsal(
-            repo.graph, repo.storage.store, name, config, repo.held.lease, partition
-        )
-        if inputs:
-            return rehearsal.inputs
-        try:
-            rehearsal.call()
-        except Exception as error:
-            print(f"{rehearsal.key} failed with {type(error).__name__}: {error}", file=sys.stderr)
-            debugger = self._shell.InteractiveTB.debugger_cls()
-            debugger.reset()
-            debugger.interaction(None, users_part(error.__traceback__))
-        else:
-            self._screen.show(quiet_line(f"rivers · {rehearsal.key} ran here without error"))
-        self._screen.mark_shown(given := Inputs(rehearsal.inputs))
-        return given
-
-
-def users_part(trace: TracebackType | None) -> TracebackType | None:
-    """From the first frame that the user wrote to the last, so the debugger opens on their line."""
-    frames = []
-    while trace:
-        frames.append(trace)
-        trace = trace.tb_next
-    own = [frame for frame in frames[1:] if not is_installed(frame.tb_frame.f_code.co_filename)]
-    if not own:
-        return frames[0] if frames else None
-    own[-1].tb_next = None
-    return own[0]

@@ -1,4 +1,4 @@
-"""The top-level statements of a cell, with the names that each binds, changes and reads."""
+"""The top-level statements of a cell, with the names that each binds and reads."""
 
 import ast
 import inspect
@@ -15,10 +15,6 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 # These only wrap Python that binds names as it would without them.
 _WRAPPERS = re.compile(r"(?m)\A\s*%%(?:rivers|time|capture|prun)\b.*|^([ \t]*)%time[ \t]+")
-_CHANGES = re.compile(
-    r"(?i)(append|extend|insert|update|add|pop|remove|discard|clear|sort|reverse|set|fit|partial_fit"
-    r"|seed|manual_seed|use|rc|register|load|chdir|execute|basicConfig|\w*filter(warnings)?)(_?\w*)"
-)
 
 
 @dataclass(eq=False)
@@ -43,42 +39,26 @@ class Statement:
 
     @cached_property
     def calls(self) -> set[str]:
-        called = [node.func for node in _as_it_runs(self.node) if isinstance(node, ast.Call)]
+        called = [node.func for node in as_it_runs(self.node) if isinstance(node, ast.Call)]
         called += [
-            each for node in _as_it_runs(self.node) for each in getattr(node, "decorator_list", ())
+            each for node in as_it_runs(self.node) for each in getattr(node, "decorator_list", ())
         ]
-        return set(filter(None, map(_root, called)))
-
-    @cached_property
-    def changes(self) -> set[str]:
-        """In place, as far as can be told. `frame.head()` is looking, not changing."""
-        changed: list[ast.expr] = []
-        for node in _as_it_runs(self.node):
-            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(
-                node.ctx, ast.Load
-            ):
-                changed.append(node)
-            elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-                name = getattr(call.func, "attr", getattr(call.func, "id", ""))
-                if _CHANGES.fullmatch(name) or any(k.arg == "inplace" for k in call.keywords):
-                    changed += call.args[:1] if name == "setattr" else [call.func]
-        names = set(filter(None, map(_root, changed)))
-        return set() if isinstance(self.node, DEFINITIONS) else names
+        return set(filter(None, map(root_of, called)))
 
 
-def _root(node: ast.expr) -> str | None:
+def root_of(node: ast.expr) -> str | None:
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _as_it_runs(node: ast.AST) -> Iterator[ast.AST]:
+def as_it_runs(node: ast.AST) -> Iterator[ast.AST]:
     yield node
     is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
     for name, value in ast.iter_fields(node):
         for child in value if isinstance(value, list) else [value]:
             if isinstance(child, ast.AST) and not (is_function and name == "body"):
-                yield from _as_it_runs(child)
+                yield from as_it_runs(child)
 
 
 def _note_names(statement: Statement, code: CodeType, *, is_top: bool) -> None:

@@ -11,7 +11,7 @@ from rivers.steps.capture import routed_streams
 from rivers.steps.failures import error_text, failed
 from rivers.steps.previews import preview
 from rivers.steps.scope import Scope
-from rivers_jupyter.notebook.running import users_part
+from rivers_jupyter.notebook.debugging import users_part
 from rivers_jupyter.render.inspector import Autopsy
 
 _LONGEST, _MOST_ANSWERS = 4000, 8

@@ -178,3 +178,49 @@ def test_conditions_can_be_switched_off(world):
 def test_mistakes(make):
     with pytest.raises(AssetDefinitionError):
         make()
+
+
+@pytest.mark.parametrize("first", ["bad", None])
+def test_mending_a_file_revives_what_failed_on_it(world, first):
+    if first:
+        Path("number.txt").write_text(first)
+    world.start([asset("number", lambda: int(Path("number.txt").read_text()), EAGER)])
+    assert (world.ran(), world.ran()) == (["number"], [])
+    Path("number.txt").write_text("33")
+    assert (world.ran(), world.ran(), world.repo.load_node("number")) == (["number"], [], 33)
+
+
+def test_a_task_that_fails_is_not_carried_along_for_ever(world):
+    world.start([asset("after", lambda chore: 1, EAGER)], [rs.Task(lambda: 1 / 0, name="chore")])
+    assert (world.ran(), world.advance(), world.advance()) == (["chore"], [], [])
+
+
+def test_a_condition_looks_through_a_task_to_its_inputs(world):
+    chore = rs.Task(lambda manual: 1, name="chore")
+    world.start([asset("manual"), asset("after", lambda chore: 1, EAGER)], [chore])
+    assert world.advance() == []
+    world.repo.materialize(["manual"])
+    assert (world.ran(), world.advance()) == (["chore", "after"], [])
+
+
+def test_on_cron_runs_the_inside_of_a_graph_asset_again(world):
+    fetch = rs.Task(lambda: 1, name="fetch")
+    hourly = When.on_cron("0 * * * *")
+    world.start([rs.Asset.from_graph(name="feed", automation_condition=hourly)(lambda: fetch())])
+    world.advance()
+    assert [world.ran(3600), world.ran(3600)] == [["feed/fetch", "feed"]] * 2
+
+
+def test_on_cron_takes_each_window_once_and_after_its_tick(world):
+    days = rs.PartitionsDefinition.daily("2024-01-01")
+    world.start([asset("day", when=When.on_cron("0 6 * * *"), partitions_def=days)])
+    world.advance()
+    rounds = [world.ran(6 * 3600) for _ in range(8)]
+    assert rounds == [[], [], ["day 2024-01-10"], [], [], [], ["day 2024-01-11"], []]
+
+
+def test_one_update_of_an_input_is_followed_once(world):
+    follower = asset("follower", lambda leader: 1, When.any_deps_updated() & ~When.in_flight())
+    world.start([asset("leader", when=When.on_cron("0 * * * *")), follower])
+    world.advance()
+    assert (world.ran(3600), world.ran(), world.ran()) == (["leader", "follower"], [], [])

@@ -65,3 +65,32 @@ def test_the_daemon_in_a_terminal():
         )
         daemon.send_signal(signal.SIGTERM)
         assert "launched 1 run" in daemon.communicate()[0]
+
+
+def test_the_queue_waits_for_a_cell_and_for_a_typo_to_be_mended(kernel):
+    kernel.run("""
+import threading
+RATE, go = 1, threading.Event()
+rate = rs.Asset(lambda: RATE, name="rate")
+
+@rs.Sensor(asset_selection=["rate"], default_status=rs.SensorStatus.Running)
+def once():
+    go.wait()
+    return rs.RunRequest("once")
+
+storage = rivers_jupyter.workspace().repo.storage
+%rivers daemon start --interval 0.1s
+""")
+    kernel.run("""
+import time
+RATE = 999
+go.set()
+while not storage.get_runs():
+    time.sleep(0.01)
+rate = rs.Asset(lambda typo: RATE, name="rate")
+RATE = 2
+""")
+    storage = rs.Storage.embedded(".rivers", "pipeline")
+    wait_until(lambda: "waits for a fix" in storage.get_ticks("once")[0].message)
+    kernel.run('rate = rs.Asset(lambda: RATE, name="rate")')
+    preview_is("2")

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 import threading
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -281,3 +281,36 @@ def test_a_second_daemon_stands_by_and_takes_over(world, spawn):
     first.kill()
     wait_until(lambda: world.storage.get_ticks("second"))
     wait_for(f"{spawn().pid} False")
+
+
+@pytest.mark.parametrize(
+    "request_", [rs.BackfillRequest(partition_keys=[]), rs.RunRequest(partition_key=[])]
+)
+def test_an_empty_list_of_keys_runs_nothing(world, request_):
+    start(world, rs.Sensor(job_name="days", default_status=SENSING, name="s")(lambda: request_))
+    assert world.advance() == []
+
+
+def test_a_spent_run_key_whose_partition_is_gone_holds_nothing_up(world):
+    files = rs.Asset(lambda: 1, name="files", partitions_def=rs.PartitionsDefinition.dynamic("f"))
+    keys = ["a"]
+
+    @rs.Sensor(job_name="files", default_status=SENSING)
+    def arrivals():
+        return [rs.RunRequest(key, partition_key=key) for key in keys]
+
+    start(world, arrivals, assets=[files])
+    world.storage.add_dynamic_partitions("f", ["a", "b"])
+    assert world.ran() == ["files a"]
+    world.storage.delete_dynamic_partition("f", "a")
+    keys.append("b")
+    assert world.ran(60) == ["files b"]
+
+
+@pytest.mark.parametrize(("month", "first"), [(3, 28), (10, 24)])
+def test_a_change_of_the_clocks_neither_skips_nor_repeats_a_window(world, month, first):
+    start(world, rs.Schedule("30 0 * * *", "days", timezone="Europe/London"))
+    ticks = [datetime(2024, month, first, 0, 30) + timedelta(days) for days in range(7)]
+    results = [world.repo.evaluate_schedule("days_schedule", tick) for tick in ticks]
+    days = [datetime.fromisoformat(r.partition_key) for each in results for r in each.run_requests]
+    assert len(days) >= 6 and days == [days[0] + timedelta(n) for n in range(len(days))]

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from workloads import run_cell, source_of
+from workloads import run_cell, source_of, tree
 
 import rivers as rs
 
@@ -17,7 +17,7 @@ IDLE_SECONDS = 60
 
 def eager_repo(count):
     eager = "    automation_condition = rs.AutomationCondition.eager()\n    @classmethod"
-    run_cell(source_of("tiny", [1] * count, True).replace("    @classmethod", eager), globals())
+    run_cell(source_of(tree(count, 1), True).replace("    @classmethod", eager), globals())
     assets = [globals()[f"S{n}"] for n in range(count)]
     sensor = rs.Sensor(None, "idle", lambda: None, "5s", rs.SensorStatus.Running, assets[:1])
     return rs.CodeRepository(assets, sensors=[sensor], default_executor=rs.Executor.in_process())

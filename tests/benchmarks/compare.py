@@ -2,8 +2,8 @@
 
     python tests/benchmarks/compare.py [WORKLOAD ...]
 
-Each peer is installed in an environment of its own, under `.peers/`. One of them is another
-project that also imports as `rivers`.
+Each peer is installed in an environment of its own, under `~/.cache/rivers-peers/`. One of them is
+another project that also imports as `rivers`, and its files stay out of this checkout.
 """
 
 import json
@@ -15,48 +15,65 @@ import tempfile
 import venv
 from pathlib import Path
 
+from workloads import WORKLOADS
+
 HERE = Path(__file__).resolve().parent
-ROUNDS = 7
-PEERS = {"rust": "rivers==0.6.2", "dask": "distributed", "hamilton": "apache-hamilton"}
-WORKLOADS = {
-    "tiny": ("1,000 tiny steps, in process", "rust"),
-    "workers": ("400 tiny cell-defined steps, 2 warm workers", "dask"),
-    "edit": ("Edit the last of 500 steps, rebuild, update", "hamilton"),
+PEERS = {
+    "rust": ["rivers==0.6.2", "numpy", "obstore"],
+    "dask": ["distributed", "numpy"],
+    "hamilton": ["apache-hamilton"],
+    "dagster": ["dagster"],
 }
-NO_TELEMETRY = {"HAMILTON_TELEMETRY_ENABLED": "false", "DO_NOT_TRACK": "1"}
+# Dagster needs most of a minute for a round, so its warm-up is the one that counts.
+ROUNDS = {"dagster": 0, "rust": 3}
+NO_TELEMETRY = {
+    "HAMILTON_TELEMETRY_ENABLED": "false",
+    "DAGSTER_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+}
+IMPORTING = "import time; t = time.perf_counter(); import rivers; print([time.perf_counter() - t])"
 
 
-def python_with(peer):
-    home = HERE / ".peers" / peer
+def python_with(tool):
+    peer = tool.removeprefix("cached ")
+    if peer not in PEERS:
+        return sys.executable
+    home = Path.home() / ".cache" / "rivers-peers" / peer
     python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
     if not (home / "ready").exists():
         venv.create(home, clear=True, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", PEERS[peer]], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS[peer]], check=True)
         (home / "ready").touch()
     return python
 
 
-def median_seconds(python, workload, tool):
+def seconds_of(tool, *arguments):
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, HERE / "workloads.py", workload, tool, str(ROUNDS)]
+        command = [python_with(tool), *arguments]
         done = subprocess.run(
             command, cwd=folder, env=os.environ | NO_TELEMETRY, capture_output=True, text=True
         )
     if done.returncode:
-        sys.exit(f"{tool} failed on {workload}:\n{done.stderr[-3000:]}")
-    return statistics.median(json.loads(done.stdout.splitlines()[-1]))
+        sys.exit(f"{tool} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
 
 
-def main(workloads):
-    print("| Workload | rivers | Peer | Ratio |\n|---|---|---|---|")
-    for workload in workloads:
-        title, peer = WORKLOADS[workload]
-        theirs = median_seconds(python_with(peer), workload, peer)
-        ours = median_seconds(sys.executable, workload, "rivers")
-        print(
-            f"| {title} | {ours:.3f} s | {peer} {theirs:.3f} s | {theirs / ours:.1f}× |", flush=True
-        )
+def median_seconds(name, tool):
+    if name == "import":
+        return statistics.median(seconds_of(tool, "-c", IMPORTING)[0] for _ in range(7))
+    rounds = str(ROUNDS.get(tool, 7))
+    return statistics.median(seconds_of(tool, HERE / "tools.py", name, tool, rounds))
+
+
+def main(names):
+    print("| Workload | rivers | Peers, and how many times as long they take |\n|---|---|---|")
+    for name in names:
+        title, peers = ("`import rivers`", ["rust"]) if name == "import" else WORKLOADS[name][:2]
+        ours = median_seconds(name, "rivers")
+        theirs = {peer: median_seconds(name, peer) for peer in peers}
+        cells = [f"{peer} {time:.3g} s, {time / ours:.3g}×" for peer, time in theirs.items()]
+        print(f"| {title} | {ours:.3g} s | {'; '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or WORKLOADS)
+    main(sys.argv[1:] or [*WORKLOADS, "import"])

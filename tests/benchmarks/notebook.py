@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.kernel import PREAMBLE, Kernel
-from workloads import source_of
+from workloads import source_of, tree
 
 ARRAY = """
 import numpy as np
@@ -65,7 +65,7 @@ def interrupt_seconds(kernel):
 
 def measure(kernel):
     yield "An unrelated cell, without the extension", median_seconds(kernel, "x = ROUND", 50)
-    kernel.run(PREAMBLE + "\n" + source_of("workers", [1] * 500, True) + "%rivers run")
+    kernel.run(PREAMBLE + "\n" + source_of(tree(500, 1), True) + "%rivers run")
     yield "An unrelated cell, with 500 assets", median_seconds(kernel, "x = ROUND", 50)
     yield "`%rivers run`, 500 assets up to date", median_seconds(kernel, "%rivers run")
     seen, unseen = alternating(kernel, "%rivers run --force", UNSEEN)

@@ -1,151 +1,116 @@
-"""Times one workload with one tool, and prints the seconds of each round as JSON.
+"""The work that every tool is given: steps `s0`, `s1`, ..., whose code is new in each round."""
 
-    python workloads.py WORKLOAD TOOL ROUNDS
-
-Every round has new code, defined in `__main__` as a cell's would be, and checks its result. The
-clock covers building the pipeline and running it, but not opening storage or starting workers.
-"""
-
-import json
+import datetime
 import linecache
-import sys
-import tempfile
-import time
-import types
+from collections.abc import Callable
+from typing import NamedTuple
 
-SIZES = {"tiny": 1000, "workers": 400, "edit": 500}
-
-
-def parent_of(workload, step):
-    """A chain for the edit, and otherwise a binary tree."""
-    return step - 1 if workload == "edit" else (step - 1) // 2
+DAYS = [datetime.date(2023, 1, 1) + datetime.timedelta(n) for n in range(365)]
+SLEEPS = [0.6, 0.02, 0.02, 0.02]
 
 
-def increments(workload, round_number):
-    """For the edit, only the last step's changes from round to round."""
-    steps = range(SIZES[workload])
-    return [round_number + 1 if workload != "edit" or n == steps[-1] else 1 for n in steps]
+class Step(NamedTuple):
+    parents: list[int]
+    expression: str
 
 
-def expected(workload, added):
-    step, total = len(added) - 1, added[0]
-    while step:
-        step, total = parent_of(workload, step), total + added[step]
-    return total
+class Workload(NamedTuple):
+    title: str
+    peers: list[str]
+    """The first is the one to beat."""
+    steps: Callable[[int], list[Step]]
+    answer: Callable[[int], object]
+    """What the last step gives in a round."""
+    workers: int = 0
 
 
-def source_of(workload, added, as_classes):
-    """For the edit, each round after the first runs only the last step's cell again."""
+def tree(size, added):
+    parents = [(step - 1) // 2 for step in range(1, size)]
+    return [Step([], f"{added}"), *(Step([up], f"s{up} + {added}") for up in parents)]
+
+
+def chain(size, added_last):
+    added = [1] * (size - 1) + [added_last]
+    return [Step([], "1"), *(Step([n - 1], f"s{n - 1} + {added[n]}") for n in range(1, size))]
+
+
+def array(number):
+    readers = [Step([0], f"float(s0.sum()) + {n}") for n in range(1, 7)]
+    total = Step([1, 2, 3, 4, 5, 6], "s1 + s2 + s3 + s4 + s5 + s6")
+    return [Step([], f"np.full(50_000_000, {number}.0)"), *readers, total]
+
+
+def sleeps(number):
+    """One chain is slow at its start, and the other at its end."""
+    steps = []
+    for seconds in (SLEEPS, SLEEPS[::-1]):
+        steps.append(Step([], f"time.sleep({seconds[0]}) or {number}"))
+        for pause in seconds[1:]:
+            last = len(steps) - 1
+            steps.append(Step([last], f"time.sleep({pause}) or s{last} + 1"))
+    return steps
+
+
+WORKLOADS = {
+    "tiny": Workload(
+        "1,000 tiny steps, in process",
+        ["rust", "dagster", "hamilton", "calls"],
+        lambda number: tree(1000, number),
+        lambda number: 10 * number,
+    ),
+    "workers": Workload(
+        "400 tiny cell-defined steps, 2 warm workers",
+        ["dask", "rust", "loky"],
+        lambda number: tree(400, number),
+        lambda number: 9 * number,
+        workers=2,
+    ),
+    "edit": Workload(
+        "Edit the last of 500 steps, rebuild, update",
+        ["cached hamilton", "rust", "hamilton"],
+        lambda number: chain(500, number),
+        lambda number: 499 + number,
+    ),
+    "array": Workload(
+        "A 400 MB array read by six parallel steps",
+        ["rust", "dask"],
+        array,
+        lambda number: 300_000_000 * number + 21,
+        workers=2,
+    ),
+    "sleeps": Workload(
+        f"Two uneven chains of sleeps, {sum(SLEEPS):.2f} s each",
+        ["dask", "rust"],
+        sleeps,
+        lambda number: number + 3,
+        workers=2,
+    ),
+    "backfill": Workload(
+        "Backfill 365 days of two steps, in process",
+        ["rust"],
+        lambda number: [
+            Step([], f"int(context.partition_key[-2:]) + {number}"),
+            Step([0], "s0 * 2"),
+        ],
+        lambda number: (31 + number) * 2,
+    ),
+}
+
+
+def source_of(steps, as_classes, first=0):
     parts = []
-    for step, number in enumerate(added):
-        parent = f"s{parent_of(workload, step)}"
-        parameter, body = (f"{parent}: int", f"{parent} + {number}") if step else ("", number)
+    for number, (parents, expression) in enumerate(steps[first:], first):
+        context = ["context: rs.AssetExecutionContext"] if "context" in expression else []
+        parameters = ", ".join([*context, *(f"s{parent}: object" for parent in parents)])
         if as_classes:
-            verb = f"    @classmethod\n    def materialize(cls, {parameter}) -> int:\n"
-            parts.append(f"class S{step}(rs.Asset):\n{verb}        return {body}\n")
+            verb = f"    @classmethod\n    def materialize(cls, {parameters}) -> object:\n"
+            parts.append(f"class S{number}(rs.Asset):\n{verb}        return {expression}\n")
         else:
-            parts.append(f"def s{step}({parameter}) -> int:\n    return {body}\n")
-    return parts[-1] if workload == "edit" and added[-1] > 1 else "".join(parts)
+            parts.append(f"def s{number}({parameters}) -> object:\n    return {expression}\n")
+    return "".join(parts)
 
 
 def run_cell(source, namespace):
     filename = f"/cells/{len(linecache.cache)}.py"
     linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
     exec(compile(source, filename, "exec"), namespace)
-
-
-class Rivers:
-    """This project, or the Rust one: whichever the running Python has installed."""
-
-    def __init__(self, workload, folder, is_ours):
-        import rivers
-
-        self.rs = globals()["rs"] = rivers
-        self.workload, self.is_ours = workload, is_ours
-        self.storage = rivers.Storage.embedded(folder)
-
-    def define(self, added):
-        run_cell(source_of(self.workload, added, self.is_ours), globals())
-
-    def run(self, size):
-        rs, names = self.rs, globals()
-        assets = [names[f"S{n}"] if self.is_ours else rs.Asset(names[f"s{n}"]) for n in range(size)]
-        is_parallel = self.workload == "workers"
-        executor = rs.Executor.parallel(max_workers=2) if is_parallel else rs.Executor.in_process()
-        repo = rs.CodeRepository(assets=assets, default_executor=executor)
-        repo.resolve(storage=self.storage)
-        if self.workload == "edit":
-            assert len(repo.materialize(only_stale=True).materialized_assets) in (1, size)
-        else:
-            assert repo.materialize().success
-        return repo.load_node(f"s{size - 1}")
-
-
-class Dask:
-    def __init__(self, workload, folder):
-        from distributed import Client
-
-        self.workload = workload
-        self.client = Client(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            local_directory=folder,
-        )
-
-    def define(self, added):
-        self.round = added[0]
-        run_cell(source_of(self.workload, added, False), globals())
-
-    def run(self, size):
-        keys = [f"s{n}-{self.round}" for n in range(size)]
-        graph = {
-            key: (globals()[f"s{n}"], *([keys[parent_of(self.workload, n)]] if n else []))
-            for n, key in enumerate(keys)
-        }
-        return self.client.get(graph, keys)[-1]
-
-
-class Hamilton:
-    def __init__(self, workload, folder):
-        sys.setrecursionlimit(20_000)
-        self.workload, self.folder = workload, folder
-        self.module = sys.modules["pipeline"] = types.ModuleType("pipeline")
-
-    def define(self, added):
-        run_cell(source_of(self.workload, added, False), vars(self.module))
-
-    def run(self, size):
-        from hamilton import driver
-
-        built = driver.Builder().with_modules(self.module).with_cache(path=self.folder).build()
-        return built.execute([f"s{size - 1}"])[f"s{size - 1}"]
-
-
-TOOLS = {
-    "rivers": lambda workload, folder: Rivers(workload, folder, True),
-    "rust": lambda workload, folder: Rivers(workload, folder, False),
-    "dask": Dask,
-    "hamilton": Hamilton,
-}
-
-
-def main(workload, tool_name, rounds):
-    with tempfile.TemporaryDirectory() as folder:
-        tool, seconds = TOOLS[tool_name](workload, f"{folder}/store"), []
-        for round_number in range(int(rounds) + 1):
-            added = increments(workload, round_number)
-            tool.define(added)
-            start = time.perf_counter()
-            result = tool.run(len(added))
-            seconds.append(time.perf_counter() - start)
-            assert result == expected(workload, added), (result, expected(workload, added))
-        if hasattr(tool, "client"):
-            tool.client.close()
-    print(json.dumps(seconds[1:]))  # The first round only warms up.
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -11,22 +11,26 @@ import pytest
 
 import rivers as rs
 
+STORES = Path(__file__).with_name("stores")
+
 
 @dataclasses.dataclass
 class Point:
     x: int
 
 
-@pytest.mark.parametrize(
-    "saved", sorted(Path(__file__).with_name("stores").iterdir()), ids=lambda path: path.name
-)
-def test_a_store_keeps_opening(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys.modules["__main__"], "Point", Point, raising=False)
-    shutil.copytree(saved / "values", tmp_path / "store" / "values")
-    with closing(sqlite3.connect(tmp_path / "store" / "history.sqlite")) as connection:
+def restored(saved):
+    shutil.copytree(saved / "values", "store/values")
+    with closing(sqlite3.connect("store/history.sqlite")) as connection:
         connection.executescript((saved / "history.sql").read_text())
+    return "store"
+
+
+@pytest.mark.parametrize("saved", sorted(STORES.iterdir()), ids=lambda path: path.name)
+def test_a_store_keeps_opening(saved, monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "Point", Point, raising=False)
     repo = rs.CodeRepository([rs.Asset(lambda: 0, name=name) for name in ("small", "large")])
-    repo.resolve(rs.Storage.embedded(tmp_path / "store"))
+    repo.resolve(rs.Storage.embedded(restored(saved)))
     assert repo.load_node("small") == {"point": Point(3)}
     assert repo.load_node("large").tolist() == list(range(2500))
     (run,) = repo.storage.get_runs()
@@ -39,3 +43,13 @@ def test_a_store_keeps_opening(saved, tmp_path, monkeypatch):
         in repo.storage.get_events_for_asset("broken")[0].metadata["error"].value
     )
     assert repo.materialize(only_stale=True).materialized_assets == ["small", "large"]
+
+
+def test_partitions_backfills_and_ticks_keep_opening():
+    storage = rs.Storage.embedded(restored(STORES / "format2"), "keys")
+    sites = rs.PartitionsDefinition.dynamic("sites")
+    repo = rs.CodeRepository([rs.Asset(lambda: 0, name="site", partitions_def=sites)])
+    repo.resolve(storage)
+    assert repo.load_node("site") == {"a": "A", "b": "B"}
+    (tick,) = storage.get_ticks("watch")
+    assert repo.get_backfill(tick.run_ids[0]).completed_partitions == 2

@@ -148,3 +148,13 @@ def test_sigterm_cancels_the_run(cli):
         wait_for("began")
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 130 and "Canceled" in cli("runs", "slow.py").stdout
+
+
+def test_the_definitions_in_a_skipped_cell_still_count(cli):
+    cells = [
+        "%load_ext rivers_jupyter\nimport rivers as rs\nAGE = {}\na = rs.Asset(lambda: 'old', name='a')",
+        "@rs.Asset\ndef a():\n    return AGE['k']\nAGE['k'] = 'new'\nv = %rivers load a\nopen('leak', 'w')",
+    ]
+    write_notebook("n.ipynb", *cells)
+    assert "already loaded" not in cli("run", "n.ipynb").stderr
+    assert "new" in cli("show", "n.ipynb", "a").stdout and not Path("leak").exists()

@@ -122,6 +122,29 @@ def test_export_follows_what_is_live(kernel, cli):
     "cells",
     [
         ["A = 1", "B = A + 1", "A = 5", "x = rs.Asset(lambda: (A, B), name='x')"],
+        ["open('in.txt', 'w').close()", "x = rs.Asset(lambda: open('in.txt').read(), name='x')"],
+        [
+            "import random",
+            "random.seed(0); A = [*range(9)]; random.shuffle(A)",
+            "x = rs.Asset(lambda: A, name='x')",
+        ],
+        ["A = {'y': 1}", "y = A.pop('y')", "x = rs.Asset(lambda: A, name='x')"],
+        [
+            "from math import log as f; A = f(4)",
+            "from math import sqrt as f",
+            "x = rs.Asset(lambda: f(A), name='x')",
+        ],
+        [
+            "import os\nopen('conf.py', 'w').write('import os\\nMODE = os.getenv(\"MODE\")')",
+            "os.environ['MODE'] = 'prod'",
+            "import conf",
+            "x = rs.Asset(lambda: conf.MODE, name='x')",
+        ],
+        [
+            "import matplotlib.pyplot as plt\nx = rs.Asset(lambda: plt.rcParams['axes.grid'], name='x')",
+            "%rivers run\nv = %rivers load x",
+            "plt.gca().set_xlim(v, 1)",
+        ],
         ["A = 1", "A += 1", "A += 1", "x = rs.Asset(lambda: A, name='x')"],
         [
             "def f(): return K",
@@ -182,6 +205,11 @@ def test_notebook_habits(kernel, cli, cells):
             "import random\nA = random.random()",
             "Cannot export x: running the cells' code again gives another `A`",
         ),
+        ("import os\n%env REGION=eu\nA = lambda: os.getenv('REGION')", "variable REGION"),
+        (
+            "A = 1; TO = []\ndef add(): TO.append(1)\nadd()\ny = rs.Asset(lambda: 1, name='y', hooks=[rs.Hook.success(lambda c: TO, name='h')])",
+            "Cannot export the hook h",
+        ),
         ("A = !echo hi", "Cannot export `A`: it comes from a magic"),
         ("globals()['A'] = 1", "Cannot export `A`: no statement"),
         ("A = [1]\ndef grow(): A.append(2)\ngrow()", "another `A`"),
@@ -192,3 +220,17 @@ def test_what_cannot_be_reproduced_is_refused_by_name(kernel, cell, words, tmp_p
     kernel.run(f"{cell}\nx = rs.Asset(lambda: A, name='x')")
     assert words in kernel.fail("%rivers export out.py --force").traceback
     assert [path.read_text() for path in tmp_path.glob("*.py")] == ["mine"]
+
+
+def test_what_a_cell_once_destroyed_is_not_destroyed_again(kernel):
+    kernel.run("import os, sqlite3\nopen('kept', 'w').close()\nos.remove('kept')")
+    kernel.run(
+        "db = sqlite3.connect('d.db', isolation_level=None)\ndb.execute('CREATE TABLE t (n)')"
+    )
+    kernel.run("db.execute('DELETE FROM t')\ndb.executemany('INSERT INTO t VALUES (?)', ['1'])")
+    Path("kept").touch()
+    kernel.run("x = rs.Asset(lambda: (os.sep, db.total_changes), name='x')\n%rivers export out.py")
+    assert Path("kept").exists() and kernel.value("db.execute('SELECT n FROM t').fetchall()") == [
+        ("1",)
+    ]
+    assert "execute" not in Path("out.py").read_text()

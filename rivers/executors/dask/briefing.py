@@ -20,7 +20,7 @@ def briefing_for(cluster: Cluster, token: str, named: Collection[str]) -> Briefi
     is_seen_by_all = len(seeing) == len(cluster.workers)
     is_local = is_seen_by_all and all(address.startswith(_HERE) for address in seeing)
     if not is_local:
-        wanted = surroundings.environment.keys() & {*named, "MPLBACKEND"}
+        wanted = surroundings.environment.keys() & {*named, "MPLBACKEND", "TZ"}
         surroundings = surroundings._replace(
             environment={name: surroundings.environment[name] for name in wanted}
         )

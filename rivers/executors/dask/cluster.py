@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -73,6 +74,9 @@ def cluster_for(given: Any) -> "Cluster":
     return known
 
 
+_PLACE = re.compile(r"(?i)(^|_)(path|folder|dir|directory|root|file|filename)$")
+
+
 class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -125,8 +129,13 @@ class Cluster:
         return {address for address in self.workers if self._sight[folder, address]}
 
     def refuse_unseen(self, name: str, handler: Any) -> None:
-        fields = dict(handler).values() if hasattr(type(handler), "model_fields") else ()
-        places = [getattr(handler, "local_folder", None), *fields]
+        fields = dict(handler) if hasattr(type(handler), "model_fields") else {}
+        places = [getattr(handler, "local_folder", None)] + [
+            Path(value)
+            if isinstance(value, str) and _PLACE.search(field) and "://" not in value
+            else value
+            for field, value in fields.items()
+        ]
         for place in (place.absolute() for place in places if isinstance(place, Path)):
             folder = next(each for each in (place, *place.parents) if each.is_dir())
             if len(self.that_see(folder)) < len(self.workers):
