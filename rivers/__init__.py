@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rivers import exceptions, io_handlers, reasons
-from rivers.automation.daemon import AutomationDaemon
 from rivers.definitions.actions import (
     ActionConcurrency,
     ActionOrdering,
@@ -46,10 +45,6 @@ from rivers.definitions.triggers import (
     SensorEvaluationContext,
     SensorStatus,
 )
-from rivers.history.agenda import TickRecord
-from rivers.history.backfills import BackfillRecord, BackfillResult
-from rivers.history.records import AssetRecord, RunRecord, StepLogs, StoredEvent
-from rivers.history.storage import Storage
 from rivers.io_handlers.contexts import InputContext, OutputContext
 from rivers.metadata import MetadataValue
 from rivers.partitions.context import PartitionContext
@@ -58,8 +53,6 @@ from rivers.partitions.keys import PartitionKey, PartitionKeyRange
 from rivers.partitions.mappings import PartitionMapping
 from rivers.partitions.strategies import BackfillStrategy
 from rivers.reasons import Status
-from rivers.repository.handle import RunHandle
-from rivers.repository.repository import CodeRepository
 from rivers.results import (
     ActionResult,
     DynamicOutput,
@@ -70,9 +63,16 @@ from rivers.results import (
 )
 
 if TYPE_CHECKING:
+    from rivers.automation.daemon import AutomationDaemon
     from rivers.definitions.resources import Resource
+    from rivers.history.agenda import TickRecord
+    from rivers.history.backfills import BackfillRecord, BackfillResult
+    from rivers.history.records import AssetRecord, RunRecord, StepLogs, StoredEvent
+    from rivers.history.storage import Storage
     from rivers.io_handlers.delta import DeltaAsset, DeltaIOHandler, MergeConfig
     from rivers.io_handlers.handlers import BaseIOHandler, InMemoryIOHandler, PickleIOHandler
+    from rivers.repository.handle import RunHandle
+    from rivers.repository.repository import CodeRepository
 
 __all__ = [
     "ActionConcurrency",
@@ -157,12 +157,27 @@ __all__ = [
     "reasons",
 ]
 
+# A worker needs none of these. Resources and handlers need pydantic-settings, which takes longer
+# to import than all of rivers.
+_LATE = {
+    "automation.daemon": ("AutomationDaemon",),
+    "definitions.resources": ("Resource",),
+    "history.agenda": ("TickRecord",),
+    "history.backfills": ("BackfillRecord", "BackfillResult"),
+    "history.records": ("AssetRecord", "RunRecord", "StepLogs", "StoredEvent"),
+    "history.storage": ("Storage",),
+    "repository.handle": ("RunHandle",),
+    "repository.repository": ("CodeRepository",),
+}
+
 if not TYPE_CHECKING:
 
+    def __dir__() -> list[str]:
+        return [*{*globals(), *__all__}]
+
     def __getattr__(name: str) -> Any:
-        # These need pydantic-settings, which takes longer to import than all of rivers.
-        if name == "Resource":
-            return import_module("rivers.definitions.resources").Resource
+        for module in (module for module, names in _LATE.items() if name in names):
+            return getattr(import_module(f"rivers.{module}"), name)
         if name in io_handlers.__all__:
             return getattr(io_handlers, name)
         raise AttributeError(f"module 'rivers' has no attribute {name!r}")

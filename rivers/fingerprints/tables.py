@@ -9,6 +9,8 @@ from typing import Any
 
 from rivers.fingerprints.hashing import Hasher
 
+_POLARS_ROWS = 250_000
+
 
 class _HashingSink:
     closed = False
@@ -104,7 +106,9 @@ def _polars(pl: Any, value: Any) -> tuple[Any, ...] | None:
     if pl.Object in frame.dtypes:
         return "objects", type(value).__name__, frame.to_dict(as_series=False)
     # The older layout stores strings in order. The newer one depends on how they were made.
-    frame.rechunk().write_ipc_stream(sink, compat_level=pl.CompatLevel.oldest())
+    # Writing copies, so it goes a slice at a time.
+    for part in frame.iter_slices(_POLARS_ROWS):
+        part.rechunk().write_ipc_stream(sink, compat_level=pl.CompatLevel.oldest())
     return type(value).__name__, str(frame.schema), sink.hasher.hexdigest()
 
 

@@ -1,6 +1,7 @@
 """What a function or a class refers to. Shipping and fingerprints both follow these edges."""
 
 import importlib.util
+import io
 import pkgutil
 import re
 import sys
@@ -87,6 +88,9 @@ def reach_of(function: FunctionType) -> Reach:
         return _NOTHING
     reach = Reach([], [], [])
     read = [name for name in names.globals if name in namespace]
+    # IPython puts a wrapper there, which would set a notebook's steps apart from a script's.
+    if "open" in read and getattr(namespace["open"], "__wrapped__", None) is io.open:
+        read.remove("open")
     cells = list(closure_of(function).values())
     nearby = [function.__defaults__, function.__kwdefaults__, *cells, *map(namespace.get, read)]
     strings = [*names.strings, *(text for value in nearby for text in strings_in(value))]

@@ -1,12 +1,14 @@
 """Checks that take too long for the test suite.
 
-python tests/benchmarks/endurance.py [kills] [soak] [growth]
+python tests/benchmarks/endurance.py [kills] [soak] [growth] [history]
 """
 
+import sqlite3
 import statistics
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -84,7 +86,39 @@ def growth(folder):
             print(f"| {names} | {small:.2f} s | {large:.2f} s | {large / small:.1f}× |", flush=True)
 
 
+def _copy_first_run(file, copies):
+    """Its rows, under new numbers. Really running that often would take many minutes."""
+    with sqlite3.connect(file) as connection:
+        (last,) = connection.execute("SELECT max(number) FROM runs").fetchone()
+        numbers = f"WITH n(n) AS (SELECT {last + 1} UNION ALL SELECT n + 1 FROM n LIMIT {copies})"
+        for table, key in (
+            ("runs", "number"),
+            ("events", "run"),
+            ("outputs", "run"),
+            ("results", "run"),
+        ):
+            new = {key: "n", "id": "'copy' || n" if table == "runs" else "NULL"}
+            columns = (row[1] for row in connection.execute(f"PRAGMA table_info({table})"))
+            values = ", ".join(new.get(column, column) for column in columns)
+            connection.execute(
+                f"{numbers} INSERT INTO {table} SELECT {values} FROM n, {table} WHERE {key} = 1"
+            )
+
+
+def history(folder):
+    repo = rs.CodeRepository(_chain(3), default_executor=rs.Executor.in_process())
+    repo.resolve(rs.Storage.embedded(folder))
+    repo.materialize()
+    print("| Past runs | A run | Status | The last 100 runs |")
+    for copies, total in ((100, 100), (99_900, 100_000)):
+        _copy_first_run(folder / "history.sqlite", copies)
+        works = repo.materialize, repo.status, repo.storage.get_runs
+        medians = (statistics.median(timeit.repeat(work, number=1, repeat=15)) for work in works)
+        print(f"| {total:,} | {' | '.join(f'{1000 * each:.1f} ms' for each in medians)} |")
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("kills", "soak", "growth"):
+    checks = {check.__name__: check for check in (kills, soak, growth, history)}
+    for name in sys.argv[1:] or checks:
         with tempfile.TemporaryDirectory() as scratch:
-            {"kills": kills, "soak": soak, "growth": growth}[name](Path(scratch))
+            checks[name](Path(scratch))

@@ -77,7 +77,7 @@ def _delete(context: ActionContext[Any]) -> None:
         if table and table.file_uris():
             handler, metadata = context.io_handler, context.asset_metadata
             done = table.delete(handler.partition_predicate(metadata, context.partition, table))
-            context.log.info("Deleted %s rows", f"{done.get('num_deleted_rows') or 0:,}")
+            print(f"Deleted {done.get('num_deleted_rows') or 0:,} rows")
 
 
 class DeltaAsset(Asset):
