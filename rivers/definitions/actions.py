@@ -124,9 +124,12 @@ def actions_of_class(cls: type) -> list[AssetAction]:
     """For each verb, the action of the most derived class that declares it."""
     found: dict[str, AssetAction] = {}
     verbs: dict[str, str] = {}
-    for base in reversed(cls.__mro__):
-        if base.__module__.startswith(("builtins", "rivers.definitions")):
-            continue
+    bases = [
+        b for b in cls.__mro__ if not b.__module__.startswith(("builtins", "rivers.definitions"))
+    ]
+    if not any(map(_may_declare_actions, bases)):
+        return []
+    for base in reversed(bases):
         body = vars(base)
         attributes = {name: item for name, item in body.items() if isinstance(item, AssetAction)}
         listed = body.get("actions") or ()
@@ -138,6 +141,11 @@ def actions_of_class(cls: type) -> list[AssetAction]:
         verbs |= {name: item.name for name, item in attributes.items()}
         found |= own
     return [each.__get__(None, cls) for each in found.values()]
+
+
+def _may_declare_actions(cls: type) -> bool:
+    values = [v.__func__ if type(v) is classmethod else v for v in vars(cls).values()]
+    return "actions" in vars(cls) or AssetAction in map(type, values)
 
 
 def _refuse_mistakes(cls: type, attributes: Mapping[str, AssetAction], inherited: set[str]) -> None:

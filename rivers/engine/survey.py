@@ -74,7 +74,7 @@ class Survey:
         for _, alike in itertools.groupby(plan.steps.values(), key=lambda step: step.base):
             steps = list(alike)
             self._visit_all(steps)
-            if self._find_torn_batches(steps):
+            if steps[0].is_partitioned and self._find_torn_batches(steps):
                 self.settled.difference_update(step.key for step in steps)
                 self._visit_all(steps)
 
@@ -83,7 +83,7 @@ class Survey:
         verdicts = (self.verdicts[step.key] for step in steps if step.key in self.settled)
         counts = Counter(
             batch
-            for each in (verdicts if steps[0].is_partitioned else ())
+            for each in verdicts
             for batch in {result.evidence.batch for _, result in each.values() if result}
         )
         torn = {

@@ -140,6 +140,8 @@ class DeltaIOHandler(BaseIOHandler):
         commit = copy.copy(self.commit_properties or CommitProperties())
         kind = kind_of(type(obj)) or kind_of(type(parts[0]))
         commit.custom_metadata = {**(commit.custom_metadata or {}), _WRITTEN_AS: kind or ""}
+        # Each write replays the log since the last checkpoint, and deltalake makes one in 100.
+        configuration = {"delta.checkpointInterval": "10", **(self.table_config or {})}
         write = Write(
             uri,
             mode,
@@ -147,14 +149,16 @@ class DeltaIOHandler(BaseIOHandler):
             self._merging(name, metadata) if mode == "merge" else None,
             partition,
             metadata,
-            {"storage_options": self.storage_options, "configuration": self.table_config},
+            {"storage_options": self.storage_options, "configuration": configuration},
             {"commit_properties": commit, "writer_properties": self.writer_properties},
             is_locked=bool(self.local_folder),
         )
         with self.opened(name, metadata, to_change=True) as table:
             frame = pa.concat_tables([*map(to_arrow, parts)], promote_options="permissive")
             write.carry_out(table, frame)
-            version = DeltaTable(uri, storage_options=self.storage_options).version()
+            written = table or DeltaTable(uri, storage_options=self.storage_options)
+            written.update_incremental()  # Opening it again would read the whole log again.
+            version = written.version()
             if self.local_folder:
                 context.files.append(_identity(Path(uri), context, is_new=table is None))
         context.is_appended = mode == "append"
