@@ -6,6 +6,7 @@ import re
 import traceback
 from typing import Any
 
+from rivers.definitions.assets import Asset
 from rivers.definitions.retries import FailureReason
 from rivers.events import Failure, Frame
 from rivers.exceptions import ExecutionError
@@ -27,6 +28,7 @@ _HINTS = {
     r"'(Single|Multi|Graph|External)Asset'": (
         "That name is an asset's definition. To get its value, add a parameter of that name."
     ),
+    r"^NameError: name '[a-z]\w*' is not": "If that is an asset, add a parameter of that name.",
     "in that same thread|different (event )?loop": (
         "Background and async steps have a thread of their own. Open the connection in the step."
     ),
@@ -55,6 +57,9 @@ def failed(step: str, error: BaseException, reason: FailureReason | None = None)
     for sign, hint in _HINTS.items():
         if re.search(sign, failure["error"]):
             failure["hint"] = hint
+    owner = error.obj if isinstance(error, AttributeError) else None
+    if isinstance(owner, type) and issubclass(owner, Asset):
+        failure["hint"] = "If you meant the asset's value, add a parameter with the asset's name."
     return Outcome(step, failure=failure, error=error)
 
 

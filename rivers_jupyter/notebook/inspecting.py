@@ -206,7 +206,7 @@ class Inspecting:
         )
         raise ExecutionError(
             f"{output} {'failed' if status.state == 'failed' else 'is ' + status.state}: {why}.\n"
-            f"Update it with `%rivers run {output}`"
+            f"`%rivers why {output}` has the cause. Update it with `%rivers run {output}`"
             + (", or add --stale to load its earlier value." if has_earlier else ".")
         )
 

@@ -21,6 +21,7 @@ def teach_reprs(screen: Screen) -> None:
     )
     screen.teach(CodeRepository, _repository)
     screen.teach(Job, _job)
+    screen.teach_figures()
 
 
 def _result(result: RunResult) -> Report:

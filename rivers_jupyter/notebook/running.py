@@ -1,13 +1,14 @@
 """The commands that run steps."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rivers import BackfillResult, Executor, Outcome, PartitionKeyRange, RunHandle, RunResult
+from rivers import Asset, BackfillResult, Executor, Outcome, PartitionKeyRange, RunHandle, RunResult
 from rivers.definitions.executors import Parallel
 from rivers.definitions.jobs import Config
 from rivers.exceptions import ConfigurationError, ExecutionError
+from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.planning.action_plan import actions_of
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named, select
@@ -55,6 +56,21 @@ def _extent(keys: Collection[str]) -> str:
     if len(listed) < 2:
         return (listed[0] or "all of it") if listed else "no partitions"
     return f"{len(listed):,} partitions, {listed[0]} to {listed[-1]}"
+
+
+def _copies_read(repo: NotebookRepository, known: Mapping[str, Fingerprint]) -> Iterator[str]:
+    """After `orders = %rivers load orders`, a step that forgets the parameter still works."""
+    for key, fingerprint in known.items():
+        for unit in fingerprint.units:
+            if (
+                unit.label in repo.assets
+                and unit.kind == "value"
+                and not isinstance(unit.value, Asset)
+            ):
+                yield (
+                    f"{key} reads the variable {unit.label}, which does not follow the asset of "
+                    "that name. To depend on the asset, make it a parameter."
+                )
 
 
 class Running:
@@ -219,6 +235,8 @@ class Running:
         run, live = repo.prepare(order), LiveRun(self._screen, repo.storage, focus, in_cell=in_cell)
         if not (order.config or order.action):
             self.pipeline.hints.learn(run.reuse.judge.fingerprints)
+        for warning in _copies_read(repo, run.reuse.judge.fingerprints) if in_cell else ():
+            self._screen.show(quiet_line(f"rivers · {warning}"))
         if order.is_background:
             self._screen.mark_shown(run.id)
             return RunHandle(run, live, raise_on_error=raise_on_error)

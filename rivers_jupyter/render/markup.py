@@ -48,9 +48,14 @@ def faint(text: str) -> str:
     return f'<div class="rv-faint">{prose(text)}</div>'
 
 
+def _aside(text: str) -> str:
+    """The dot shows only where styles are stripped, as in a notebook that is not trusted."""
+    dot = '<span class="rv-dot">· </span>' * bool(text)
+    return f'{dot}<span class="rv-aside">{escape(text)}</span>'
+
+
 def head(state: str, title: str, aside: str = "") -> str:
-    beside = f'<span class="rv-aside">{escape(aside)}</span>'
-    return f'<div class="rv-head">{glyph(state)}{escape(title)} {beside}</div>'
+    return f'<div class="rv-head">{glyph(state)}{escape(title)} {_aside(aside)}</div>'
 
 
 def row(
@@ -66,7 +71,7 @@ def row(
     """One line, with `folded` behind a click and `below` always in sight. `gist` is HTML."""
     line = (
         f'{glyph(state)}<b class="rv-name">{escape(name)}</b> <span class="rv-gist">{gist}</span> '
-        f'<span class="rv-aside">{escape(aside)}</span>'
+        f"{_aside(aside)}"
     )
     line = (
         f'<details{" open" * is_open}><summary class="rv-line">{line}</summary>'

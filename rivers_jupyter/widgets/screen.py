@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.pylabtools import print_figure
 from IPython.display import display
 
 from rivers.events import Preview
@@ -78,6 +79,13 @@ class Screen:
             if self.bench:
                 self.bench.close()
             self.bench = bench
+
+    def teach_figures(self) -> None:
+        """IPython learns to draw them only once the kernel itself has plotted something."""
+        formatter: Any = self._shell.display_formatter
+        pictures = formatter.formatters["image/png"]
+        if "matplotlib.figure.Figure" not in pictures:
+            pictures.for_type_by_name("matplotlib.figure", "Figure", print_figure)
 
     def teach(self, kind: type, describe: Callable[[Any], Report]) -> None:
         def show(value: object) -> None:
