@@ -114,6 +114,10 @@ def _carry_out(call: Call, path: Path, *, as_json: bool) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     given = list(sys.argv[1:] if arguments is None else arguments)
     as_json, given = "--json" in given, [word for word in given if word != "--json"]
+    if as_json:
+        # A program that the pipeline starts must not write into the answer.
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -158,3 +158,11 @@ def test_the_definitions_in_a_skipped_cell_still_count(cli):
     write_notebook("n.ipynb", *cells)
     assert "already loaded" not in cli("run", "n.ipynb").stderr
     assert "new" in cli("show", "n.ipynb", "a").stdout and not Path("leak").exists()
+
+
+def test_another_programs_output_stays_out_of_the_json(cli):
+    write_notebook(
+        "n.ipynb",
+        "import os, rivers as rs\nos.system('echo noise')\na = rs.Asset(lambda: 1, name='a')",
+    )
+    assert json.loads(cli("run", "n.ipynb", "--json").stdout)["materialized_assets"] == ["a"]

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,16 @@ def test_killing_a_worker_loses_no_result(cluster_folder, is_pure):
     assert repo.load_node("second") == repo.load_node("first")[0].sum() == 12_499_997_500_000
 
 
+class InFolder(rs.BaseIOHandler):
+    folder: str = "kept"
+
+    def handle_output(self, context, obj):
+        Path(self.folder).mkdir()
+
+    def load_input(self, context):
+        return None
+
+
 def test_workers_that_cannot_see_the_clients_disk(cluster_folder, tmp_path, module, monkeypatch):
     module("own_helpers", "def double(n): return 2 * n")
     import own_helpers
@@ -107,21 +118,21 @@ def test_workers_that_cannot_see_the_clients_disk(cluster_folder, tmp_path, modu
             lambda: [os.environ["NAMED"], *(name for name in os.environ if "UNNAMED" in name)],
             name="variables",
         ),
+        rs.Asset(lambda: datetime.fromtimestamp(0).hour, name="hour"),
         rs.Asset(lambda: Path("theirs.txt").read_text(), name="read"),
     ]
     with running_cluster(cluster_folder, ["far"], hidden=tmp_path) as cluster:
         monkeypatch.setenv("NAMED", "named")
+        monkeypatch.setenv("TZ", "JST-9")
         monkeypatch.setenv("UNNAMED_SECRET", "hidden")
         repo = on(cluster.address, *assets)
         repo.materialize()
-        with pytest.raises(
-            ConfigurationError, match=r"kept: its handler keeps it in .* cannot see"
-        ):
-            on(
-                cluster.address,
-                rs.Asset(lambda: 1, name="kept", io_handler=rs.PickleIOHandler("kept")),
-            ).materialize()
+        for handler in (rs.PickleIOHandler("kept"), InFolder()):
+            kept = rs.Asset(lambda: 1, name="kept", io_handler=handler)
+            with pytest.raises(ConfigurationError, match=r"kept: its handler .* cannot see"):
+                on(cluster.address, kept).materialize()
     value, file = repo.load_node("helped")
+    assert repo.load_node("hour") == 9
     assert value == 4 and file.startswith(str(cluster_folder))
     assert (repo.load_node("variables"), repo.load_node("read")) == (["named"], "theirs")
     assert (repo.status()["helped"].state, repo.status()["read"].state) == ("fresh", "snapshot")
