@@ -114,9 +114,10 @@ class Pipeline:
             job.runner = job.runner or self._execute_job
         now, follower = contents.origins, self.registry.follower
         self.redefined = [name for name in now if before.get(name) is not now[name]]
+        sound_before = before.keys() - self._problems.keys()
         faulty = self._report_problems()
         news = {
-            "added": [name for name in now if name not in before and name not in faulty],
+            "added": [name for name in now if name not in sound_before and name not in faulty],
             "removed": [name for name in before if name not in now],
             **{
                 f"following the new {name}:": [n for n in names if n in now]

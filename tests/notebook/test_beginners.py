@@ -26,3 +26,8 @@ def test_a_loaded_figure_is_drawn(kernel):
     )
     kernel.run("%rivers run")
     assert "image/png" in str(kernel.run("%rivers load chart").messages)
+
+
+def test_a_mended_definition_is_announced(kernel):
+    kernel.run("class Rows(rs.Asset):\n    def materialize(self):\n        return 1")
+    assert "added rows" in kernel.run(ROWS).text
