@@ -12,7 +12,7 @@ from pathlib import Path
 from rivers.exceptions import ConfigurationError
 from rivers.repository.repository import CodeRepository
 
-PIPELINE_NAME, STORE_FOLDER = "__pipeline__", "__store__"
+PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT = "__pipeline__", "__store__", "__store_limit__"
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:

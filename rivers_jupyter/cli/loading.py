@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from rivers.definitions.record import Declared
 from rivers.exceptions import ConfigurationError, RiversError
-from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, load_script
+from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT, load_script
 from rivers.steps.failures import error_text
 from rivers_jupyter.commands.parser import split
 from rivers_jupyter.notebook.changes import changed_by
@@ -65,7 +65,8 @@ def load_module(path: Path, workspace: Workspace) -> None:
     if (storage := repo.bound_storage) and storage.store.is_lasting:
         store = storage.store
         settings = {"pipeline": store.pipeline, "store": store.folder, "store_limit": store.limit}
-    for key, name in (("pipeline", PIPELINE_NAME), ("store", STORE_FOLDER)):
+    named = {"pipeline": PIPELINE_NAME, "store": STORE_FOLDER, "store_limit": STORE_LIMIT}
+    for key, name in named.items():
         settings |= {key: namespace[name]} if name in namespace else {}
     workspace.config(auto_register=False, **settings)
     workspace.register(repo)

@@ -15,11 +15,12 @@ import psutil
 import rivers
 from rivers.exceptions import ConfigurationError
 from rivers.repository.likeness import Likeness, likeness_of
-from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER
+from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT
 from rivers_jupyter.exporting.layout import module_text, quoted
 from rivers_jupyter.exporting.roster import Roster
 from rivers_jupyter.exporting.slicing import Slicer
 from rivers_jupyter.notebook.pipeline import Pipeline
+from rivers_jupyter.notebook.settings import Settings
 from rivers_jupyter.notebook.statements import statements_in
 from rivers_jupyter.render.words import some
 
@@ -54,6 +55,8 @@ def _text(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, ours: 
         settings += (
             f"\n{STORE_FOLDER} = {quoted(Path(os.path.relpath(store, target.parent)).as_posix())}"
         )
+    if (limit := pipeline.settings.store_limit) != Settings.store_limit:
+        settings += f"\n{STORE_LIMIT} = {json.dumps(limit)}"
     summary = f"A pipeline. Run it with `rivers run {quoted(target.name)[1:-1]}`."
     return module_text(summary, pieces, imports, settings, ending)
 

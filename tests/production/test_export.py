@@ -234,3 +234,12 @@ def test_what_a_cell_once_destroyed_is_not_destroyed_again(kernel):
         ("1",)
     ]
     assert "execute" not in Path("out.py").read_text()
+
+
+def test_the_module_keeps_to_the_notebooks_store_limit(kernel, cli):
+    kernel.run(
+        "%rivers config store_limit=1\nimport os\nx = rs.Asset(lambda: os.urandom(50_000), name='x')"
+    )
+    kernel.run("%rivers export out.py")
+    assert [ran(cli, "out.py", "--force") for _ in range(2)] == [["x"], ["x"]]
+    assert sum(path.is_file() for path in Path(".rivers/values").rglob("*")) == 1
