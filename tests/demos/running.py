@@ -32,5 +32,6 @@ if __name__ == "__main__":
     for demo in (each for each in DEMOS if each.name.startswith(tuple(sys.argv[1:]) or "")):
         with tempfile.TemporaryDirectory() as folder:
             start = time.perf_counter()
-            nbformat.write(executed(demo, folder), demo)
+            text = nbformat.writes(executed(demo, folder))
+            demo.write_text(text.replace(f"{Path(folder).resolve()}/", "") + "\n", "utf-8")
             print(f"{demo.name}: {time.perf_counter() - start:.0f} s")
