@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 State = Literal["fresh", "snapshot", "stale", "missing", "failed"]
+CURRENT: tuple[State, ...] = ("fresh", "snapshot")
 WORST_FIRST: tuple[State, ...] = ("failed", "stale", "missing", "snapshot", "fresh")
 OPEN_WINDOW = "its window"
 """Among a step's inputs for as long as its time window has not closed."""
@@ -134,4 +135,4 @@ class Status:
 
     @property
     def is_current(self) -> bool:
-        return self.state in ("fresh", "snapshot")
+        return self.state in CURRENT

@@ -12,6 +12,7 @@ from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.fingerprints.hashing import hash_of
 from rivers.history.agenda import Launch, Position
 from rivers.partitions.keys import name_at
+from rivers.reasons import CURRENT
 from rivers.repository.asking import ByAsset
 from rivers.repository.collector import collector_paused
 from rivers.repository.launcher import Order
@@ -144,11 +145,7 @@ def evaluate(
     launch = launch_for(repo, _order(facts)) if facts.requested else None
     for note, asked in facts.before.items():
         name, _, key = note.removeprefix("asked ").partition("@")
-        is_due = name in explanations and facts.states(name).get(key) not in (
-            "fresh",
-            "snapshot",
-            None,
-        )
+        is_due = name in explanations and facts.states(name).get(key) not in (*CURRENT, None)
         if note.startswith("asked ") and is_due:
             facts.after[note] = asked
     for name, keys in facts.requested.items() if launch else ():
@@ -165,7 +162,7 @@ def evaluate(
 def _order(facts: Facts) -> Order:
     """What a run would find up to date is forced. The rest runs only if it is still stale."""
     wanted = {name: set(keys) for name, keys in facts.requested.items()}
-    todo, current = list(wanted), ("fresh", "snapshot")
+    todo = list(wanted)
     while todo:
         name = todo.pop()
         for source, reads in facts.reads(name, wanted[name]):
@@ -173,7 +170,7 @@ def _order(facts: Facts) -> Order:
                 k
                 for read in reads.values()
                 for k in read
-                if facts.states(source).get(k) not in current
+                if facts.states(source).get(k) not in CURRENT
             }
             if facts.is_carried(source) and lacking - wanted.get(source, set()):
                 wanted.setdefault(source, set()).update(lacking)
@@ -183,7 +180,7 @@ def _order(facts: Facts) -> Order:
         pending = [
             each for each in getattr(facts.subject(name, key), "pending", ()) if "/" not in each
         ]
-        if facts.states(name).get(key) in current or (
+        if facts.states(name).get(key) in CURRENT or (
             pending and wanted.keys().isdisjoint(pending)
         ):
             forced.add(name_at(name, key))

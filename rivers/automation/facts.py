@@ -11,7 +11,7 @@ from rivers.history.agenda import Agenda
 from rivers.partitions.keys import WHOLE, name_at
 from rivers.planning.expansion import Keyring
 from rivers.planning.freshness import Subject
-from rivers.reasons import State
+from rivers.reasons import CURRENT, State
 from rivers.repository.repository import CodeRepository
 from rivers.repository.status import Check
 from rivers.repository.ticks import latest_window_keys
@@ -68,7 +68,7 @@ class Facts:
         if kind in ("missing", "stale"):
             return {key for key in keys if states.get(key, "missing") == kind}
         if kind == "usable":
-            current = {key for key in keys if states.get(key) in ("fresh", "snapshot")}
+            current = {key for key in keys if states.get(key) in CURRENT}
             return current | self._feasible(leaf, name, keys - current)
         if kind == "execution_failed":
             own = {key for key in keys if states.get(key) == "failed" or self._is_stuck(name, key)}

@@ -12,7 +12,7 @@ from rivers.partitions.keys import name_at
 from rivers.planning.freshness import Judge, Subject, Verdict
 from rivers.planning.plan import Plan
 from rivers.planning.step import Step
-from rivers.reasons import Reason, State, Status, UpstreamPending
+from rivers.reasons import CURRENT, Reason, State, Status, UpstreamPending
 
 
 class Wish(NamedTuple):
@@ -132,7 +132,7 @@ class Survey:
             part = self.state(inner, inner)
             if part == "failed" or (part == "snapshot" and state == "fresh"):
                 state = part
-            elif part not in ("fresh", "snapshot") and state in ("fresh", "snapshot"):
+            elif part not in CURRENT and state in CURRENT:
                 state = "stale"
         return state
 

@@ -21,6 +21,7 @@ from rivers.planning.action_plan import plan_action, targets_of
 from rivers.planning.expansion import Asked, Keyring, expand
 from rivers.planning.graph import Graph
 from rivers.planning.plan import Plan, make_plan
+from rivers.reasons import CURRENT
 from rivers.repository.arguments import checked_tags, priority_of
 from rivers.repository.asking import Wanted, asked_of_action, asked_of_assets, having, keys_of
 from rivers.repository.resources import Resources
@@ -181,7 +182,7 @@ class Launcher:
             count = len(keys_of(name, None, keyring))
             if count > MOST_UNASKED and not (order.force and name in asked):
                 states = Check(self.graph, self.storage.store, [name], order.config).states(name)
-                count = sum(state not in ("fresh", "snapshot") for state in states.values())
+                count = sum(state not in CURRENT for state in states.values())
             if count > MOST_UNASKED:
                 raise ExecutionError(
                     f"{name} has {count:,} partitions to run, and a run with no key takes on up to "

@@ -40,7 +40,7 @@ def _kind_of_name(name: str) -> tuple[int, str]:
     return 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2, name.lower()
 
 
-def import_blocks(imports: Iterable[tuple[str, str | None, str | None]]) -> dict[int, str]:
+def import_blocks(imports: Iterable[tuple[str, str | None, str | None]]) -> list[str]:
     """From (module, name, alias), by section: the future, the standard library, others, local."""
     lines: defaultdict[int, list[tuple[tuple[object, ...], str]]] = defaultdict(list)
     taken: defaultdict[str, set[str]] = defaultdict(set)
@@ -58,7 +58,7 @@ def import_blocks(imports: Iterable[tuple[str, str | None, str | None]]) -> dict
         line = f"from {module} import {', '.join(ordered)}"
         line = line if len(line) <= _WIDTH else wrapped(f"from {module} import (", ordered, ")")
         lines[_section(module)].append(((1, module.lower(), _kind_of_name(ordered[0])), line))
-    return {n: "\n".join(line for _, line in sorted(lines[n])) for n in sorted(lines)}
+    return ["\n".join(line for _, line in sorted(lines[n])) for n in sorted(lines)]
 
 
 def imports_in(piece: Piece) -> Iterator[tuple[str, str | None, str | None]]:
@@ -99,10 +99,10 @@ def module_text(
         if not isinstance(statement.node, IMPORTS):
             listed.append((statement.text, isinstance(statement.node, DEFINITIONS), statement.cell))
         elif is_late or any(bound[name] > 1 for name in piece.wanted_for):
-            listed += [(block, False, statement.cell) for block in import_blocks(imports).values()]
+            listed += [(block, False, statement.cell) for block in import_blocks(imports)]
         else:
             early += imports
-    parts = [(text, False, -1) for text in (f'"""{summary}"""', *import_blocks(early).values())]
+    parts = [(text, False, -1) for text in (f'"""{summary}"""', *import_blocks(early))]
     parts += [(settings, False, -1), *listed, (ending, False, -1)]
     text = parts[0][0]
     for (_, was_block, cell), (part, is_block, own_cell) in itertools.pairwise(parts):
