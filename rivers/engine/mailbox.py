@@ -49,8 +49,11 @@ class Mailbox(Generic[T]):
         self._handle = deque.clear
 
     @contextmanager
-    def shielded(self) -> Iterator[None]:
-        """Holds an interrupt back for as long as the main thread is doing the bookkeeping."""
+    def shielded(self, interrupted: T) -> Iterator[None]:
+        """Holds an interrupt back for as long as the main thread is doing the bookkeeping.
+
+        The message `interrupted` is left as well, since whatever is running may swallow the error.
+        """
         usual: Any = signal.getsignal(signal.SIGINT)
         if threading.get_ident() != self._main or not callable(usual):
             yield
@@ -58,9 +61,13 @@ class Mailbox(Generic[T]):
 
         def on_interrupt(number: int, frame: FrameType | None) -> None:
             if self._is_main_busy:
-                self._held_back = lambda: usual(number, frame)
-            else:
+                self._held_back = lambda: on_interrupt(number, frame)
+                return
+            try:
                 usual(number, frame)
+            except KeyboardInterrupt:
+                self.leave(interrupted)
+                raise
 
         signal.signal(signal.SIGINT, on_interrupt)
         try:

@@ -87,7 +87,7 @@ class Run:
         for event in self._opening:
             self._mailbox.leave(event)
         clock = threading.Thread(target=self._keep_time, name=f"{THREAD_PREFIX}run", daemon=True)
-        with routed_streams, routed_logs, self._mailbox.shielded():
+        with routed_streams, routed_logs, self._mailbox.shielded(_Signal.CANCEL):
             try:
                 clock.start()
                 while chore := self._chores.get():

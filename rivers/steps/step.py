@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Coroutine
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any, TypeVar
 
 from rivers.definitions.contexts import (
@@ -125,12 +125,19 @@ def run_in_own_loop(coroutine: Coroutine[Any, Any, T]) -> T:
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
-    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
-        task = loop.create_task(coroutine)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+
+    def serve() -> T:
+        with closing(loop):  # Here, since an interrupt can leave the caller before this has ended.
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
         try:
-            return thread.submit(loop.run_until_complete, task).result()
+            return thread.submit(serve).result()
         finally:
-            loop.call_soon_threadsafe(task.cancel)  # It is still going only after an interrupt.
+            with suppress(RuntimeError):  # The loop is still open only after an interrupt.
+                loop.call_soon_threadsafe(task.cancel)
 
 
 def context_for(work: Work, request: Request) -> ExecutionContext[Any]:

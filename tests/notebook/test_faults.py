@@ -277,6 +277,27 @@ def test_an_interrupt_stops_an_async_hook(kernel):
     assert (last_status(kernel), kernel.states()) == ("Canceled", {"one": "fresh"})
 
 
+def test_an_interrupt_that_a_hook_swallows_still_stops_the_run(kernel):
+    kernel.run(IN_A_CELL)
+    kernel.run("""
+        @rs.Hook.success
+        def dawdle(context):
+            try:
+                signal("started")
+                wait_for("never")
+            except BaseException:
+                pass
+        one = rs.Asset(lambda: 1, name="one", hooks=[dawdle])
+        two = rs.Asset(lambda one: wait_for("never"), name="two")
+    """)
+    cell = kernel.start("%rivers run")
+    wait_for("started")
+    kernel.manager.interrupt_kernel()
+    kernel.until(lambda: cell.is_done)
+    assert last_status(kernel) == "Canceled"
+    assert kernel.states() == {"one": "fresh", "two": "missing"}
+
+
 def test_workers_are_warm_before_the_first_run_and_give_memory_back(kernel):
     kernel.run("""
         import os, numpy as np
