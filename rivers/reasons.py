@@ -134,5 +134,10 @@ class Status:
     """For a partitioned asset, the state of each key. `state` is then the worst of them."""
 
     @property
+    def is_broken(self) -> bool:
+        """Whether its definition cannot run. Its state is then `missing`."""
+        return self.state == "missing" and any(type(reason) is Failed for reason in self.reasons)
+
+    @property
     def is_current(self) -> bool:
         return self.state in CURRENT

@@ -15,7 +15,7 @@ from rivers.partitions.keys import name_at
 from rivers.reasons import CURRENT
 from rivers.repository.asking import ByAsset
 from rivers.repository.collector import collector_paused
-from rivers.repository.launcher import Order
+from rivers.repository.orders import Order
 from rivers.repository.repository import CodeRepository
 from rivers.repository.status import Check
 

@@ -110,10 +110,8 @@ class Facts:
             note, version = f"code {name}", self._graph.outputs[name].code_version
             self.after[note] = version
             return bool(self.before.get(note, version) != version)
-        return self._going.get(name) in (
-            "Running",
-            "Queued" if leaf.kind == "in_flight" else "Running",
-        )
+        status = self._going.get(name)
+        return status == "Running" or (status == "Queued" and leaf.kind == "in_flight")
 
     @cached_property
     def _going(self) -> dict[str, str]:

@@ -13,7 +13,8 @@ from rivers.repository.arguments import checked_tags
 from rivers.repository.asking import ByAsset
 from rivers.repository.backfills import backfill_order
 from rivers.repository.jobs import job_order
-from rivers.repository.launcher import Order, facts_of
+from rivers.repository.launcher import facts_of, secrets_of
+from rivers.repository.orders import Order
 from rivers.repository.repository import CodeRepository
 from rivers.repository.ticks import job_named
 
@@ -36,7 +37,8 @@ def launch_for(repo: CodeRepository, order: Order, run_key: str | None = None) -
         "keys": {name: list(keys) for name, keys in asked.items() if any(keys)},
         "strategy": order.strategy and astuple(order.strategy),
     }
-    return Launch(facts_of(order, asked, keyring), plan.public_names, request, run_key)
+    facts = facts_of(order, asked, keyring, secrets_of(plan))
+    return Launch(facts, plan.public_names, request, run_key)
 
 
 def order_for(

@@ -8,12 +8,11 @@ from typing import NamedTuple
 from rivers.automation.launches import launch_for, order_for
 from rivers.definitions.triggers import Schedule, Sensor, Trigger
 from rivers.events import Printed
-from rivers.exceptions import RiversError
 from rivers.fingerprints.secrets import blanked, secrets_in
 from rivers.history.agenda import Agenda, Launch, Position, TickRecord
 from rivers.repository.repository import CodeRepository
 from rivers.steps.capture import routed_logs, routed_streams
-from rivers.steps.failures import error_text, user_frames
+from rivers.steps.failures import error_message, user_frames
 from rivers.steps.scope import THREAD_PREFIX, Scope
 
 _LONGEST_LOG = 4000
@@ -53,7 +52,7 @@ def ask(repo: CodeRepository, trigger: Trigger, position: Position, at: float) -
 
 def explained(error: BaseException) -> str:
     place = "".join(f" ({f['place']}, line {f['line']})" for f in user_frames(error)[-1:])
-    return (str(error) if isinstance(error, RiversError) else error_text(error)) + place
+    return error_message(error) + place
 
 
 class Ticking:

@@ -11,8 +11,9 @@ from rivers.definitions.class_form import read_class
 from rivers.definitions.composition import active_trace, call_or_wire
 from rivers.definitions.compute import Compute
 from rivers.definitions.conditions import AutomationCondition
+from rivers.definitions.defining import define
 from rivers.definitions.hooks import Hook
-from rivers.definitions.record import AssetDef, Declared, Definition, define
+from rivers.definitions.record import AssetDef, Declared, Definition
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import IOHandler, Kind
 from rivers.exceptions import AssetDefinitionError

@@ -9,7 +9,8 @@ from types import CodeType
 from typing import Any
 
 from rivers.definitions.actions import AssetAction, actions_of_class
-from rivers.definitions.record import AssetDef, Definition, define
+from rivers.definitions.defining import define
+from rivers.definitions.record import AssetDef, Definition
 from rivers.definitions.settings import ACCEPTED, ASSET_SETTINGS, Kind, describe
 from rivers.exceptions import AssetDefinitionError
 

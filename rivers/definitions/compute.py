@@ -1,4 +1,4 @@
-"""The share of a machine that a step reserves."""
+"""Amounts: the share of a machine that a step reserves, and limits on how much runs at once."""
 
 import re
 from dataclasses import dataclass
@@ -43,3 +43,8 @@ class Compute:
                 )
             amounts[name] = round(number * 1000)
         return amounts
+
+
+def check_limit(name: str, limit: object) -> None:
+    if not isinstance(limit, int) or limit < 1:
+        raise ConfigurationError(f"{name} is {limit!r}. Give a whole number, 1 or more.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+from rivers.definitions.compute import check_limit
 from rivers.exceptions import ConfigurationError
 
 
@@ -43,10 +44,8 @@ class Parallel(Executor):
 
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
-            if limit is not None and not (isinstance(limit, int) and limit >= 1):
-                raise ConfigurationError(
-                    f"Executor.parallel: {name} is {limit!r}. Give a whole number, 1 or more."
-                )
+            if limit is not None:
+                check_limit(f"Executor.parallel: {name}", limit)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rivers.definitions.compute import check_limit
 from rivers.definitions.jobs import Tags
 from rivers.exceptions import ConfigurationError
 from rivers.partitions.keys import KeyLike, PartitionKeyRange
@@ -47,11 +48,6 @@ class SensorResult:
     cursor: str | None = None
 
 
-def _check_limit(name: str, limit: object) -> None:
-    if not isinstance(limit, int) or limit < 1:
-        raise ConfigurationError(f"{name} is {limit!r}. Give a whole number, 1 or more.")
-
-
 @dataclass(frozen=True)
 class TagConcurrencyLimit:
     key: str
@@ -60,7 +56,7 @@ class TagConcurrencyLimit:
     per_unique_value: bool = False
 
     def __post_init__(self) -> None:
-        _check_limit(f"The limit for the tag {self.key!r}", self.limit)
+        check_limit(f"The limit for the tag {self.key!r}", self.limit)
         if self.value is not None and self.per_unique_value:
             raise ConfigurationError(
                 f"The tag {self.key!r}: give a value or per_unique_value, not both."
@@ -73,8 +69,11 @@ class RunQueueConfig:
     tag_concurrency_limits: Sequence[TagConcurrencyLimit] = ()
 
     def __post_init__(self) -> None:
-        _check_limit("max_concurrent_runs", self.max_concurrent_runs)
-        if not all(isinstance(each, TagConcurrencyLimit) for each in self.tag_concurrency_limits):
+        check_limit("max_concurrent_runs", self.max_concurrent_runs)
+        limits = self.tag_concurrency_limits
+        if not isinstance(limits, list | tuple) or not all(
+            isinstance(each, TagConcurrencyLimit) for each in limits
+        ):
             raise ConfigurationError(
                 "Give tag_concurrency_limits as a list of rs.TagConcurrencyLimit."
             )

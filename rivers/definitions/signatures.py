@@ -7,9 +7,7 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from rivers.definitions.contexts import (
-    ExecutionContext,
-)
+from rivers.definitions.contexts import ExecutionContext
 from rivers.definitions.record import Definition
 from rivers.exceptions import AssetDefinitionError, TaskDefinitionError
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
 from rivers.definitions.composition import call_or_wire
-from rivers.definitions.record import Declared, define
+from rivers.definitions.defining import define
+from rivers.definitions.record import Declared
 from rivers.definitions.retries import RetryPolicy
 from rivers.definitions.settings import IOHandler
 from rivers.exceptions import TaskDefinitionError

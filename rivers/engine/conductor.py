@@ -18,6 +18,7 @@ from rivers.engine.reuse import Reuse
 from rivers.engine.stream import Stream
 from rivers.history.recorder import Recorder
 from rivers.history.records import key_json
+from rivers.history.slots import Slots
 from rivers.history.store import Store
 from rivers.planning.plan import Plan
 from rivers.planning.scheduler import BackOff, Blocked, End, Instruction, Ready, Scheduler, Start
@@ -49,7 +50,7 @@ class Conductor:
             dispatch.demands(), dispatch.limits, stop_on_failure=options.stop_on_failure
         )
         self._values = store.values._replace(subfolder=str(recorder.number))
-        self._reuse = reuse
+        self._reuse, self._slots = reuse, Slots(store.database, recorder.number)
         self._reused: dict[str, events.StepCached] = {}
         self._told_to_wait: set[str] = set()
         self.running: dict[str, tuple[str, Request]] = {}
@@ -119,7 +120,7 @@ class Conductor:
         placement, step = self._dispatch.placements[key], self.ledger.steps[key]
         if placement.reserved:
             limits = self._dispatch.limits
-            full = self._recorder.claim(key, placement.reserved, limits, locked_parts(step))
+            full = self._slots.claim(key, placement.reserved, limits, locked_parts(step))
             if full:
                 self.is_refused = True
                 self._waiting(key, full)
@@ -161,7 +162,7 @@ class Conductor:
         if self._dispatch.placements[key].reserved:
             self._recorder.flush()  # Whoever takes its place next must see what it stored.
             is_sure = self.ledger.inputs_were_kept(key, self._store)
-            self._recorder.release(key)
+            self._slots.release(key)
         if outcome.canceled:
             self.scheduler.stopped(key)
         elif outcome.failure and outcome.error is not None:

@@ -10,7 +10,8 @@ from rivers.engine.aftermath import Aftermath
 from rivers.engine.options import RunOptions
 from rivers.engine.reservations import handled, machine_share, reservations, within_run
 from rivers.engine.reuse import Reuse
-from rivers.engine.work import split_work, work_for
+from rivers.engine.work import refusing_work, split_work, work_for
+from rivers.exceptions import ConfigurationError
 from rivers.executors.base import Lane, Packed
 from rivers.executors.in_process import CallingThread, Chores, EventLoop
 from rivers.executors.parallel import Workers
@@ -105,7 +106,16 @@ class Dispatch:
     def _place(self, step: Step, lane: str) -> None:
         kind = step.base, *(output.name for output in step.outputs)
         if kind not in self._shared:
-            self._shared[kind] = self._prepare(step, lane)
+            try:
+                self._shared[kind] = self._prepare(step, lane)
+            except ConfigurationError as refusal:
+                # Conditions gather unrelated assets into one run, and the others are not at fault.
+                if not self._options.facts.launched_by.startswith("condition:"):
+                    raise
+                self._shared[kind] = (
+                    Placement(Packed(refusing_work(step, refusal)), CALLER, {}),
+                    None,
+                )
         self.placements[step.key], instances = self._shared[kind]
         if instances:
             self.instances[step.key] = instances

@@ -63,6 +63,14 @@ def split_work(step: Step, instance: Work) -> Work:
     return Work("split", pass_on, own, (own,), (), arguments, None, None, False, Foresight())
 
 
+def refusing_work(step: Step, refusal: Exception) -> Work:
+    def refuse() -> None:
+        raise refusal
+
+    own = step.outputs[0]._replace(io_handler=None)
+    return Work("task", refuse, own, (own,), (), (), None, None, False, Foresight())
+
+
 def _leased(argument: Argument, lease: Lessor) -> Argument:
     if argument.kind == "resource":
         return argument._replace(value=lease(argument.value))

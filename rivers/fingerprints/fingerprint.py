@@ -151,10 +151,8 @@ class Fingerprinter:
     def _global(self, namespace: Namespace, name: str) -> Unit:
         key = id(namespace), name
         if key not in self._units:
-            value, label = (
-                namespace.get(name),
-                label_in(namespace.get("__name__", "__main__"), name),
-            )
+            value = namespace.get(name)
+            label = label_in(namespace.get("__name__", "__main__"), name)
             is_code = isinstance(value, type | FunctionType | LruCache)
             if is_code and origin_of(value) is not Origin.LIBRARY and label_of(value) == label:
                 self._units[key] = self._definition(value)

@@ -112,10 +112,8 @@ class Agenda:
 
     def _add(self, connection: sqlite3.Connection, tick: TickRecord) -> None:
         """A tick that only repeats the last takes its place, so idling pushes nothing out."""
-        place, facts = (
-            (self._pipeline, tick.name),
-            (tick.status, tick.message, to_text(tick.run_ids)),
-        )
+        place = (self._pipeline, tick.name)
+        facts = (tick.status, tick.message, to_text(tick.run_ids))
         own = "FROM ticks WHERE pipeline = ? AND name = ?"
         connection.execute(
             f"DELETE FROM ticks WHERE id = (SELECT max(id) {own}) "

@@ -78,11 +78,9 @@ def read_backfill(store: Store, backfill_id: str) -> BackfillRecord:
     planned = json.loads(details)
     legs = store.database.rows("SELECT details FROM runs WHERE parent = ?", (number,))
     endings = [ending for (text,) in legs for ending in json.loads(text).values()]
-    completed, failed, total = (
-        endings.count("completed"),
-        endings.count("failed"),
-        len(planned["keys"]),
-    )
+    completed = endings.count("completed")
+    failed = endings.count("failed")
+    total = len(planned["keys"])
     is_going = status in ("Queued", "Running")
     return BackfillRecord(
         backfill_id,

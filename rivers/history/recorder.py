@@ -222,29 +222,3 @@ class Recorder:
     def is_cancel_requested(self) -> bool:
         query = "SELECT cancel_requested FROM runs WHERE number = ?"
         return bool(self._store.database.rows(query, (self.number,))[0][0])
-
-    def claim(
-        self,
-        step: str,
-        needs: Mapping[str, int],
-        limits: Mapping[str, int],
-        parts: Mapping[str, str],
-    ) -> str | None:
-        """Takes slots, in competition with every run on this storage, or names a full pool.
-
-        Claims on different `parts` of a pool do not compete. One with no part competes with all.
-        """
-        held = "SELECT total(amount) FROM slots WHERE pool = ? AND coalesce(part = ?, TRUE)"
-        with self._store.database.transaction() as connection:
-            for pool, amount in needs.items():
-                (taken,) = connection.execute(held, (pool, parts.get(pool))).fetchone()
-                if taken + amount > limits[pool]:
-                    return pool
-            rows = [(pool, n, self.number, step, parts.get(pool)) for pool, n in needs.items()]
-            connection.executemany("INSERT INTO slots VALUES (?, ?, ?, ?, ?)", rows)
-        return None
-
-    def release(self, step: str) -> None:
-        self._store.database.rows(
-            "DELETE FROM slots WHERE run = ? AND step = ?", (self.number, step)
-        )

@@ -100,10 +100,8 @@ class StoredEvent:
         details = {**vars(event), **getattr(event, "failure", {})}
         del details["step"], details["time"]
         plain = {key: v for key, v in details.items() if isinstance(v, str | int | float)}
-        name, facts = (
-            event.step.partition("@")[0] if partition else event.step,
-            typed_metadata(plain),
-        )
+        name = event.step.partition("@")[0] if partition else event.step
+        facts = typed_metadata(plain)
         return cls(kind, name, run_id, event.time, facts, partition_key=read_key(partition))
 
 

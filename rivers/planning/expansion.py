@@ -84,7 +84,8 @@ def expand(plan: Plan, asked: Asked, keyring: Keyring, *, with_upstream: bool) -
                 break
             todo = earlier
         groups.append(list(found.values()))
-        if definition := any(name in step.mappings for name in own) and keyring[own[0]]:
+        reads_itself = any(name in step.mappings for name in own)
+        if reads_itself and (definition := keyring[own[0]]):
             groups[-1].sort(key=lambda each: definition.window(each.keys[0]) or ())
     return replace(plan, steps={step.key: step for group in reversed(groups) for step in group})
 

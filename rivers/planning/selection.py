@@ -1,7 +1,7 @@
 """From what users name to the outputs that they mean."""
 
 import fnmatch
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rivers.definitions.record import name_of
 from rivers.exceptions import AssetNotFoundError, RiversError
@@ -32,7 +32,7 @@ def outputs_named(
     return [output.name for output in step.outputs]
 
 
-def select(graph: Graph, terms: Iterable[str]) -> list[str]:
+def _select(graph: Graph, terms: Iterable[str]) -> list[str]:
     """For terms such as `name`, `+name`, `name+`, a glob, `group:G`, `tag:T` and `kind:K`."""
     chosen: set[str] = set()
     for term in terms:
@@ -67,3 +67,11 @@ def _matches(graph: Graph, term: str) -> list[str]:
             return matches
         raise AssetNotFoundError(f"No asset matches {term!r}. {suggest(term, graph.public)}")
     return outputs_named(graph, term)
+
+
+def selected(graph: Graph, selection: Sequence[object]) -> list[str]:
+    """Terms such as `+name` and `group:G`, or classes. Nothing selects all."""
+    terms = [item for item in selection if isinstance(item, str)]
+    objects = (item for item in selection if not isinstance(item, str))
+    terms += [name for item in objects for name in outputs_named(graph, item)]
+    return _select(graph, terms) if selection else graph.public

@@ -56,3 +56,11 @@ class RunHandle:
 
     def __repr__(self) -> str:
         return f"RunHandle({self.run_id!r}, {self.status})"
+
+
+def cancel_all() -> int:
+    """Gives how many were going."""
+    running = list(active)
+    for run in running:
+        run.cancel()
+    return len(running)

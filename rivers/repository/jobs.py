@@ -6,7 +6,7 @@ from rivers.partitions.fit import share_a_key
 from rivers.planning.action_plan import targets_of
 from rivers.planning.graph import Graph
 from rivers.planning.selection import outputs_named
-from rivers.repository.launcher import Order
+from rivers.repository.orders import Order
 
 
 def job_outputs(graph: Graph, job: Job) -> list[str]:

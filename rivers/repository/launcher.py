@@ -1,18 +1,16 @@
 """Turns a request into a run that is ready to start. Every way to run something comes here."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 
 from rivers.definitions.executors import Executor
-from rivers.definitions.jobs import Config, Tags
 from rivers.definitions.retries import RetryPolicy
 from rivers.engine.legs import Backfilling
 from rivers.engine.options import RunOptions
 from rivers.engine.run import Run
-from rivers.engine.survey import Wish
 from rivers.exceptions import ExecutionError, PartitionValidationError
-from rivers.fingerprints.secrets import secrets_in
+from rivers.fingerprints.secrets import blanked, secrets_in
 from rivers.history.records import RunFacts, key_json
 from rivers.history.storage import Storage
 from rivers.partitions.mappings import PartitionMapping
@@ -23,65 +21,13 @@ from rivers.planning.graph import Graph
 from rivers.planning.plan import Plan, make_plan
 from rivers.reasons import CURRENT
 from rivers.repository.arguments import checked_tags, priority_of
-from rivers.repository.asking import Wanted, asked_of_action, asked_of_assets, having, keys_of
+from rivers.repository.asking import asked_of_action, asked_of_assets, having, keys_of
+from rivers.repository.orders import Order
 from rivers.repository.resources import Resources
 from rivers.repository.status import Check
 
 MOST_UNASKED = 1000
 """The partitions of one asset that a run takes on when it was given no key."""
-
-
-@dataclass(frozen=True)
-class Order:
-    named: Collection[str] | None
-    """Outputs, or None for all."""
-    include_upstream: bool = False
-    only_stale: bool = False
-    force: bool | frozenset[str] = False
-    """With `only_stale`: run what is named anyway."""
-    stop_on_failure: bool = True
-    config: Config | None = None
-    tags: Tags | None = None
-    retry: RetryPolicy | str | None = None
-    executor: Executor | None = None
-    job: str | None = None
-    run_id: str | None = None
-    resume: bool = False
-    is_background: bool = False
-    partitions: Wanted | None = None
-    action: str | None = None
-    strategy: BackfillStrategy | None = None
-    backfill_width: int | None = None
-    """Set for a backfill: how many of its runs may go at once."""
-    launched_by: str = "manual"
-    is_queued: bool = False
-    trusts_observations: bool = False
-
-    def wish(self, graph: Graph, asked: Asked) -> Wish | None:
-        if not self.only_stale:
-            return None
-        named = graph.public if self.named is None else self.named
-        keys: dict[str, set[str]] = {}
-        for name, own in asked.items():
-            keys.setdefault(graph.producer[name].owner, set()).update(own)
-        return Wish(
-            frozenset(graph.producer[name].owner for name in named),
-            self.force,
-            keys,
-            self.trusts_observations,
-        )
-
-    def outputs(self, graph: Graph) -> set[str]:
-        named = graph.public if self.named is None else self.named
-        outputs = graph.upstream(named) if self.include_upstream else set(named)
-        externals = {step.key for step in graph.steps.values() if step.role == "external"}
-        if not self.only_stale:
-            # An external asset is a reference, and is observed only when it is asked for.
-            return outputs - externals.difference(self.named or ())
-        # Whether a step is stale depends on the external assets that it reads, as they are now.
-        owners = {graph.producer[name].owner for name in outputs}
-        steps = (step for step in graph.steps.values() if step.owner in owners)
-        return outputs | {name for step in steps for name in step.after if name in externals}
 
 
 @dataclass(frozen=True)
@@ -101,20 +47,18 @@ class Launcher:
             )
         order, keyring = self.narrowed(order)
         plan, asked = self.plan(order, keyring)
-        handlers = {id(output.io_handler): output.io_handler for output in graph.outputs.values()}
-        holders = (*graph.wiring.resources.values(), *handlers.values(), *plan.configs.values())
-        keys = _all_keys(asked)
+        keys, secrets = _all_keys(asked), secrets_of(plan)
         is_batch = not (order.backfill_width or order.only_stale) and len(keys) > 1
         options = RunOptions(
             order.executor or self.executor,
-            facts_of(order, asked, keyring),
+            facts_of(order, asked, keyring, secrets),
             stop_on_failure=order.stop_on_failure,
             beginning="queued" if order.is_queued else "resumed" if order.resume else "new",
             wish=order.wish(graph, asked),
             is_background=order.is_background,
             pool_limits=self.pool_limits,
             lease=self.held.lease,
-            secrets=secrets_in(holder for holder in holders if holder is not None),
+            secrets=secrets,
             strategy=BackfillStrategy.single_run() if is_batch else order.strategy,
             backfill=Backfilling(keys, order.backfill_width, _request(order))
             if order.backfill_width
@@ -147,10 +91,8 @@ class Launcher:
             )
             plan = plan_action(graph, order.action, asked, order.config)
         else:
-            retry, outputs = (
-                graph.wiring.retry("The run", order.retry or self.retry),
-                order.outputs(graph),
-            )
+            retry = graph.wiring.retry("The run", order.retry or self.retry)
+            outputs = order.outputs(graph)
             plan = make_plan(graph, outputs, order.config, retry, with_references=order.only_stale)
             named = [
                 name
@@ -195,8 +137,16 @@ def _all_keys(asked: Asked) -> list[str]:
     return list(dict.fromkeys(key for own in asked.values() for key in own if key))
 
 
-def facts_of(order: Order, asked: Asked, keyring: Keyring) -> RunFacts:
-    tags, is_backfill = checked_tags(order.tags), bool(order.backfill_width)
+def secrets_of(plan: Plan) -> frozenset[str]:
+    graph = plan.graph
+    handlers = {id(output.io_handler): output.io_handler for output in graph.outputs.values()}
+    holders = (*graph.wiring.resources.values(), *handlers.values(), *plan.configs.values())
+    return secrets_in(holder for holder in holders if holder is not None)
+
+
+def facts_of(order: Order, asked: Asked, keyring: Keyring, secrets: frozenset[str]) -> RunFacts:
+    tags = [(key, blanked(value, secrets)) for key, value in checked_tags(order.tags)]
+    is_backfill = bool(order.backfill_width)
     name = next(iter(asked), "")
     is_for_keys = order.partitions is not None and not is_backfill and any(asked.get(name, ()))
     return RunFacts(

@@ -72,7 +72,9 @@ def job_named(trigger: Trigger, name: str, jobs: Mapping[str, Job]) -> Job:
     return jobs[name]
 
 
-def call(trigger: Trigger, context: object, resources: Mapping[str, Any]) -> SensorResult:
+def call(
+    trigger: Trigger, context: object, resources: Mapping[str, Any], jobs: Mapping[str, Job]
+) -> SensorResult:
     if trigger.evaluation_fn is None:
         return SensorResult([RunRequest()])
     given = trigger.evaluation_fn(
@@ -104,6 +106,9 @@ def call(trigger: Trigger, context: object, resources: Mapping[str, Any]) -> Sen
         )
     if not all(isinstance(text, str | None) for text in (cursor, *(r.run_key for r in requests))):
         raise trigger.refusal(f"{trigger.name}: a cursor and a run_key have to be str.")
+    for request in requests:
+        if isinstance(request, RunRequest) and request.job_name:
+            job_named(trigger, request.job_name, jobs)
     return SensorResult(requests, SkipReason(skip) if isinstance(skip, str) else skip, cursor)
 
 
@@ -149,9 +154,11 @@ def schedule_tick(
     keyring: Keyring,
 ) -> SensorResult:
     """A request with no key, for a job with time windows, is for the last one that has closed."""
+    if not isinstance(at, datetime | None):
+        raise schedule.refusal(f"{schedule.name}: give execution_time as a datetime.")
     at = at or datetime.now(schedule.cron.zone)
     at = at if at.tzinfo else at.replace(tzinfo=schedule.cron.zone)
-    result = call(schedule, ScheduleEvaluationContext(at, schedule.name), resources)
+    result = call(schedule, ScheduleEvaluationContext(at, schedule.name), resources, jobs)
     requests: list[RunRequest | BackfillRequest] = []
     for request in result.run_requests or ():
         keys = None

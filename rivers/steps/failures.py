@@ -9,7 +9,7 @@ from typing import Any
 from rivers.definitions.assets import Asset
 from rivers.definitions.retries import FailureReason
 from rivers.events import Failure, Frame
-from rivers.exceptions import ExecutionError
+from rivers.exceptions import ExecutionError, RiversError
 from rivers.fingerprints.secrets import without_secret_literals
 from rivers.pickling.data import dump_bytes
 from rivers.pickling.origins import is_installed
@@ -45,6 +45,11 @@ def error_text(error: BaseException) -> str:
     if len(message) > _LONGEST_MESSAGE:
         message = f"{message[: _LONGEST_MESSAGE // 2]} … {message[-_LONGEST_MESSAGE // 2 :]}"
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def error_message(error: BaseException) -> str:
+    """Our own messages are whole without the name of their type."""
+    return str(error) if isinstance(error, RiversError) else error_text(error)
 
 
 def failed(step: str, error: BaseException, reason: FailureReason | None = None) -> Outcome:

@@ -41,9 +41,8 @@ class Keeper:
 
     def keep(self, output: OutputDef, result: Result) -> list[Product]:
         work, request = self._work, self._request
-        name, partition = (
-            (request.key, None) if request.item else (output.name, self._sound(output))
-        )
+        name = request.key if request.item else output.name
+        partition = None if request.item else self._sound(output)
         keys = partition.texts if partition else (WHOLE,)
         hint = output.type_hint if work.role == "multi" else value_hint(work.returns)
         handled = OutputContext(name, output.metadata, hint, partition)

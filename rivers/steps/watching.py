@@ -21,21 +21,10 @@ _busy = threading.local()
 _GLOBBERS = {"glob", "pathlib", "pathlib._local", "pathlib._abc"}
 # Importing, showing a traceback and counting CPUs tell a step nothing about its data.
 _HOUSEKEEPING = {
-    "linecache",
-    "platform",
-    "ctypes.util",
-    "tempfile",
-    "pkgutil",
-    "importlib.metadata",
+    *("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "pkgutil", "ctypes.util"),
+    *("linecache", "logging", "platform", "tempfile", "zoneinfo", "threadpoolctl"),
+    *("joblib.externals.loky.backend.context", "matplotlib.font_manager"),
 }
-_HOUSEKEEPING |= {
-    "importlib._bootstrap",
-    "_frozen_importlib",
-    "threadpoolctl",
-    "logging",
-    "zoneinfo",
-}
-_HOUSEKEEPING |= {"joblib.externals.loky.backend.context", "matplotlib.font_manager"}
 _PLAIN_ACCESS = _GLOBBERS | {"os", "posixpath", "ntpath", "genericpath", "collections.abc"}
 _PRESENCE = {"exists", "isfile", "isdir", "is_file", "is_dir"}
 
@@ -125,17 +114,9 @@ def _use(flags: int) -> Use:
 _NETWORK = {"socket.connect", "socket.sendto", "socket.getaddrinfo", "http.client.send"}
 _PROGRAMS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork"}
 _CREATIONS = {"os.mkdir", "tempfile.mkstemp"}
-_EVENTS = {
-    *_CREATIONS,
-    "os.putenv",
-    "open",
-    "os.rename",
-    "os.listdir",
-    "os.scandir",
-    "glob.glob/2",
-    "sqlite3.connect",
-}
-_EVENTS |= {"pathlib.Path.glob", "pathlib.Path.rglob", *_NETWORK, *_PROGRAMS}
+_FILES = {"open", "os.rename", "sqlite3.connect"}
+_LISTINGS = {"os.listdir", "os.scandir", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"}
+_EVENTS = {"os.putenv", *_CREATIONS, *_FILES, *_LISTINGS, *_NETWORK, *_PROGRAMS}
 
 
 @functools.cache

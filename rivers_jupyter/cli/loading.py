@@ -13,7 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from rivers.definitions.record import Declared
 from rivers.exceptions import ConfigurationError, RiversError
 from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT, load_script
-from rivers.steps.failures import error_text
+from rivers.steps.failures import error_message
 from rivers_jupyter.commands.parser import split
 from rivers_jupyter.notebook.changes import changed_by
 from rivers_jupyter.notebook.statements import DEFINITIONS, Statement, statements_in
@@ -39,10 +39,7 @@ class Shell(InteractiveShell):
 
 
 def _one_line(place: str, error: BaseException, offset: int = 0) -> ConfigurationError:
-    line, text = (
-        _users_line(error),
-        str(error) if isinstance(error, RiversError) else error_text(error),
-    )
+    line, text = _users_line(error), error_message(error)
     if isinstance(error, SyntaxError) and line is None:
         line, text = error.lineno, f"SyntaxError: {error.msg}"
     line = line and line + offset
@@ -88,11 +85,11 @@ def _code_cells(path: Path) -> list[tuple[int, str]]:
         ) from None
 
 
-def _needs_a_command(statement: Statement) -> bool:
-    """Whether it uses what a command gives, or only runs one."""
+def _needs_a_command(statement: Statement, lacking: set[str]) -> bool:
+    """Whether it uses what a command gives, itself or through a name. Only running one is fine."""
     calls = (node for node in ast.walk(statement.node) if isinstance(node, ast.Call))
     alone = {id(node.value) for node in ast.walk(statement.node) if isinstance(node, ast.Expr)}
-    return any(
+    return not lacking.isdisjoint(statement.reads) or any(
         getattr(call.func, "attr", "") == "run_line_magic"
         and getattr(call.args[0], "value", "") == "rivers"
         and id(call) not in alone
@@ -118,7 +115,7 @@ def _what_defines(
     source = ""
     for statement in statements:
         changes, node = changed_by(statement, namespace), statement.node
-        is_unmet = _needs_a_command(statement) or not lacking.isdisjoint(statement.reads)
+        is_unmet = _needs_a_command(statement, lacking)
         if is_unmet and isinstance(node, DEFINITIONS):
             raise ConfigurationError(
                 f"{place}: {node.name} needs the value of a %rivers command, and those do not run "
@@ -146,13 +143,10 @@ def load_notebook(path: Path, shell: InteractiveShell) -> None:
     for number, source in _code_cells(path):
         if source.lstrip().startswith("%%rivers"):
             source = f"# {source.lstrip()}"
-        statements, unmet, bound = (
-            statements_in(source, number, shell.transform_cell),
-            False,
-            set[str](),
-        )
+        statements = statements_in(source, number, shell.transform_cell)
+        unmet, bound = False, set[str]()
         for statement in statements:
-            unmet |= _needs_a_command(statement) or not lacking.isdisjoint(statement.reads - bound)
+            unmet |= _needs_a_command(statement, lacking - bound)
             bound |= statement.binds
         if unmet:
             place = f"{path.name}, cell {number}"

@@ -80,8 +80,7 @@ class Automating:
             threading.Event().wait()
         finally:
             self.stop()
-            for run in list(handle.active):
-                run.cancel()
+            handle.cancel_all()
 
     def start(self, interval: str | None = None) -> None:
         self._pipeline.current().check_automations()

@@ -1,104 +1,30 @@
 """The commands that look at the pipeline and its history, and run nothing."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rivers import CodeRepository, RunRecord, Status, Storage
 from rivers.definitions.arguments import Reading
 from rivers.definitions.jobs import Config
 from rivers.events import Printed
 from rivers.exceptions import ConfigurationError, ExecutionError, NodeNotFoundError
-from rivers.history.memory import StoredMemory
-from rivers.history.timings import last_durations
-from rivers.partitions.keys import WHOLE, KeyLike, name_at
-from rivers.planning.graph import Graph
+from rivers.partitions.keys import WHOLE, KeyLike
 from rivers.planning.plan import outline
-from rivers.planning.selection import outputs_named
-from rivers.planning.step import Step
-from rivers.reasons import Failed, UpstreamPending
+from rivers.planning.selection import outputs_named, selected
+from rivers.reasons import UpstreamPending
 from rivers.repository.asking import Wanted
 from rivers_jupyter.notebook.pipeline import Pipeline
+from rivers_jupyter.notebook.recollection import last_showing, marks_for, past_run, steps_for
 from rivers_jupyter.notebook.registry import NotebookRepository
-from rivers_jupyter.notebook.running import selected
 from rivers_jupyter.render import graph as drawing
 from rivers_jupyter.render import reports
-from rivers_jupyter.render.diagram import Mark, diagram_of
+from rivers_jupyter.render.diagram import diagram_of
 from rivers_jupyter.render.reports import Statuses
-from rivers_jupyter.render.words import age, duration
-from rivers_jupyter.views.run import RunView, StepView
+from rivers_jupyter.render.words import age
 from rivers_jupyter.widgets.live_run import run_report
 from rivers_jupyter.widgets.screen import Screen
 
-_RUNS_LISTED, _CAUSES_SHOWN, _FAILED_ITEMS_SHOWN = 20, 3, 8
-
-
-def steps_for(graph: Graph, names: Iterable[str]) -> dict[str, Step]:
-    owners = {graph.producer[name].owner for name in names}
-    return {key: step for key, step in graph.steps.items() if step.owner in owners}
-
-
-def marks_for(repo: CodeRepository, statuses: Mapping[str, Status]) -> dict[str, Mark]:
-    durations, marks = last_durations(repo.storage.store), {}
-    for name, status in statuses.items():
-        seconds = durations.get(repo.graph.producer[name].key) if status.is_current else None
-        words = age(status.as_of) if status.as_of else duration(seconds) if seconds else ""
-        if status.partitions:
-            count = sum(state == status.state for state in status.partitions.values())
-            words = f"{count:,} {status.state}"
-        is_broken = status.state == "missing" and any(type(r) is Failed for r in status.reasons)
-        marks[name] = (
-            Mark("failed", "broken")
-            if is_broken
-            else Mark(status.state, words or status.state, seconds)
-        )
-    return marks
-
-
-def telling_key(status: Status) -> str:
-    """Of a partitioned asset, the first key that failed, or else the last that has run."""
-    states = status.partitions or {}
-    failed = (key for key in states if states[key] == "failed")
-    made = (key for key in reversed(list(states)) if states[key] != "missing")
-    return next(chain(failed, made, reversed(list(states))), WHOLE)
-
-
-def last_showing(
-    repo: CodeRepository, statuses: Mapping[str, Status], key: str | None = None
-) -> StepView | None:
-    """What a step gave for these outputs, and what it said, or else how it last failed."""
-    (name, status), storage = next(iter(statuses.items())), repo.storage
-    step, key = repo.graph.producer[name], key or telling_key(status)
-    instance, state = name_at(step.key, key), (status.partitions or {}).get(key, status.state)
-    run_id = status.run_id or storage.store.last_run_of(
-        instance, name_at(name, key) if state != "failed" else None
-    )
-    if run_id is None:
-        return None
-    view = StepView(instance, outline(repo.graph, {step.key: step})[0])
-    for event in storage.replay(run_id, instance):
-        view.apply(event)
-    if view.instances:
-        failures = StoredMemory(storage.store).failures
-        failed = [part for part in view.instances if part.key in failures]
-        for part in failed[:_FAILED_ITEMS_SHOWN]:
-            for event in storage.replay(storage.store.last_run_of(part.key) or run_id, part.key):
-                part.apply(event)
-        view.tally = Counter(failed=len(failed), done=len(view.instances) - len(failed))
-    view.results = {name: result for name, result in view.results.items() if name in statuses}
-    view.own_state = "done" if view.results and view.own_state == "queued" else view.own_state
-    return view
-
-
-def past_run(storage: Storage, record: RunRecord) -> RunView:
-    kind, _, backfill = record.launched_by.partition(":")
-    record = (kind == "backfill" and storage.get_run(backfill)) or record
-    view = RunView(storage.replay, storage.replay(record.run_id))
-    if view.status != record.status:
-        view.cut_short(record.status)
-    return view
+_RUNS_LISTED, _CAUSES_SHOWN = 20, 3
 
 
 class Inspecting:
@@ -197,7 +123,7 @@ class Inspecting:
         if status.is_current:
             keys = list(status.partitions or [WHOLE])
             reading = Reading(keys, len(keys) > 1 or bool(status.partitions and not partition))
-            return repo.load_stored(output, reading, check.survey.ledger.stored)
+            return repo.loader.among(check.survey.ledger.stored, output, reading)
         if stale or repo.graph.producer[output].role == "external":
             return repo.load_node(output, partition_key=partition)
         why = "; ".join(map(str, status.reasons[:3]))

@@ -1,43 +1,34 @@
 """The commands that run steps."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rivers import Asset, BackfillResult, Executor, Outcome, PartitionKeyRange, RunHandle, RunResult
+from rivers import Asset, BackfillResult, Executor, PartitionKeyRange, RunHandle, RunResult
 from rivers.definitions.executors import Parallel
 from rivers.definitions.jobs import Config
 from rivers.exceptions import ConfigurationError, ExecutionError
 from rivers.fingerprints.fingerprint import Fingerprint
 from rivers.planning.action_plan import actions_of
-from rivers.planning.graph import Graph
-from rivers.planning.selection import outputs_named, select
-from rivers.reasons import Reason
+from rivers.planning.selection import selected
 from rivers.repository import handle
 from rivers.repository.asking import Wanted
+from rivers.repository.backfills import only_planned
 from rivers.repository.jobs import job_order
-from rivers.repository.launcher import Order
-from rivers.repository.status import Check
+from rivers.repository.orders import Order
+from rivers_jupyter.notebook.forecasts import confirm, would_run
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.registry import NotebookRepository
 from rivers_jupyter.notebook.settings import read_executor, read_workers, with_workers
-from rivers_jupyter.render.reports import Statuses, quiet_line, status_report
+from rivers_jupyter.render.reports import quiet_line, status_report
 from rivers_jupyter.render.text import failure_report
-from rivers_jupyter.render.words import some
+from rivers_jupyter.render.words import count_of
 from rivers_jupyter.widgets.live_run import LiveRun
 from rivers_jupyter.widgets.screen import Screen
 
-_MOST_UNFOLDED, _MOST_TARGETS_NAMED = 6, 50
+_MOST_UNFOLDED = 6
 ALL_AT_ONCE = 64
 """As a backfill's width, it leaves the workers and the pools as the only limits."""
-
-
-def selected(graph: Graph, selection: Sequence[object]) -> list[str]:
-    """Terms such as `+name` and `group:G`, or classes. Nothing selects all."""
-    terms = [item for item in selection if isinstance(item, str)]
-    objects = (item for item in selection if not isinstance(item, str))
-    terms += [name for item in objects for name in outputs_named(graph, item)]
-    return select(graph, terms) if selection else graph.public
 
 
 def _executor(usual: Executor, named: Executor | str | None, workers: int | str | None) -> Executor:
@@ -49,13 +40,6 @@ def _executor(usual: Executor, named: Executor | str | None, workers: int | str 
 
 def _range(first: str | None, last: str | None) -> PartitionKeyRange | None:
     return None if first is None and last is None else PartitionKeyRange.single(first, last)
-
-
-def _extent(keys: Collection[str]) -> str:
-    listed = list(keys)
-    if len(listed) < 2:
-        return (listed[0] or "all of it") if listed else "no partitions"
-    return f"{len(listed):,} partitions, {listed[0]} to {listed[-1]}"
 
 
 def _copies_read(repo: NotebookRepository, known: Mapping[str, Fingerprint]) -> Iterator[str]:
@@ -105,7 +89,7 @@ class Running:
             job_order(repo.graph, repo.get_job(job)) if job else Order(named, include_upstream=True)
         )
         if order.action:
-            self._confirm(repo, replace(order, partitions=partition), yes=yes, dry_run=dry_run)
+            confirm(repo, replace(order, partitions=partition), yes=yes, dry_run=dry_run)
         order = replace(
             order,
             only_stale=not order.action,
@@ -117,7 +101,10 @@ class Running:
             partitions=partition,
         )
         if dry_run:
-            return self._dry_run(repo, order)
+            statuses = would_run(repo, order)
+            title = f"Would run up to {len(statuses):,}" if statuses else "Nothing would run"
+            self._screen.show(status_report(statuses, title), statuses)
+            return statuses
         steps = {repo.graph.producer[name].key for name in order.named or ()}
         focus = steps if selection and len(steps) <= _MOST_UNFOLDED else ()
         return self._carry_out(repo, order, focus, raise_on_error=raise_on_error)
@@ -150,7 +137,7 @@ class Running:
             backfill_width=ALL_AT_ONCE,
         )
         if dry_run:
-            result = repo.carry_out_backfill(order, dry_run=True)
+            result = only_planned(repo.prepare(order), repo.storage)
         else:
             ran = self._carry_out(repo, order, (), raise_on_error=raise_on_error)
             result = BackfillResult.of(repo.get_backfill(ran.run_id))
@@ -185,22 +172,8 @@ class Running:
         order = replace(order, partitions=partition)
         if wanted:
             order = replace(order, partitions=wanted, backfill_width=ALL_AT_ONCE)
-        self._confirm(repo, order, yes=yes)
+        confirm(repo, order, yes=yes)
         return self._carry_out(repo, order, (), raise_on_error=raise_on_error)
-
-    def _confirm(
-        self, repo: NotebookRepository, order: Order, *, yes: bool, dry_run: bool = False
-    ) -> None:
-        _, asked = repo.launcher.plan(*repo.launcher.narrowed(order))
-        verb = str(order.action)
-        targets = some(
-            (f"{name} ({_extent(keys)})" for name, keys in asked.items()), _MOST_TARGETS_NAMED
-        )
-        if dry_run:
-            raise ConfigurationError(f"An action has no dry run. {verb} would act on {targets}.")
-        outcomes = {actions_of(repo.graph, name)[verb].outcome for name in asked}
-        if Outcome.Unmaterialize in outcomes and not yes:
-            raise ConfigurationError(f"{verb} would remove {targets}. Add --yes to go ahead.")
 
     def start(self, order: Order) -> None:
         """Runs in the background, with no output under any cell."""
@@ -246,32 +219,8 @@ class Running:
             raise ExecutionError(failure_report(live.view) or "The run was canceled.") from error
         return result
 
-    def _dry_run(self, repo: NotebookRepository, order: Order) -> Any:
-        graph, (order, keyring) = repo.graph, repo.launcher.narrowed(order)
-        _, asked = repo.launcher.plan(order, keyring)  # It refuses whatever the run would.
-        outputs, wish = order.outputs(graph), order.wish(graph, asked)
-        keys = asked if order.partitions else None
-        check, statuses = (
-            Check(graph, repo.storage.store, outputs, order.config, wish, keys),
-            Statuses(),
-        )
-        for name, step in graph.producer.items():
-            if name in outputs and not step.parent and check.would_run(name):
-                status = check.status(name)
-                why = "it is forced" if order.force else "it is observed first"
-                statuses[name] = replace(status, reasons=status.reasons or (Reason(why),))
-        title = f"Would run up to {len(statuses):,}" if statuses else "Nothing would run"
-        self._screen.show(status_report(statuses, title), statuses)
-        return statuses
-
     def cancel(self) -> None:
         """Stops the runs in the background. What has finished is kept."""
-        running = list(handle.active)
-        for run in running:
-            run.cancel()
-        news = (
-            f"canceling {len(running)} run{'s' * (len(running) > 1)}"
-            if running
-            else "nothing is running"
-        )
+        count = handle.cancel_all()
+        news = f"canceling {count_of(count, 'run')}" if count else "nothing is running"
         self._screen.show(quiet_line(f"rivers · {news}"))

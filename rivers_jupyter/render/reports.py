@@ -49,15 +49,17 @@ def quiet_line(text: str) -> Report:
 
 
 def state_words(status: Status) -> str:
+    if status.is_broken:
+        return "broken"
     return f"{status.state}, as of {age(status.as_of)}" if status.as_of else status.state
 
 
 def tally(statuses: Mapping[str, Status]) -> tuple[str, str]:
     """The worst state, and a line that counts each."""
-    counts = Counter(status.state for status in statuses.values())
-    present = [state for state in WORST_FIRST if state in counts]
+    counts = Counter("broken" if own.is_broken else own.state for own in statuses.values())
+    present = [state for state in ("broken", *WORST_FIRST) if state in counts]
     line = " · ".join(f"{counts[state]:,} {state}" for state in present)
-    return (present[0], line) if present else ("missing", "no assets")
+    return (present[0].replace("broken", "failed"), line) if present else ("missing", "no assets")
 
 
 def statuses_grid(statuses: Mapping[str, Status]) -> str:

@@ -4,7 +4,7 @@ import shlex
 
 from rivers.events import Displayed
 from rivers_jupyter.render.run import gist, listed
-from rivers_jupyter.render.words import GLYPHS, failure_lines, progress, summary
+from rivers_jupyter.render.words import GLYPHS, count_of, failure_lines, progress, summary
 from rivers_jupyter.views.run import RunView, StepView
 
 _MOST_FAILURES, _MOST_LINES = 3, 10
@@ -40,7 +40,7 @@ def failure_report(run: RunView) -> str:
     if len(failed) > _MOST_FAILURES:
         lines.append(f"and {len(failed) - _MOST_FAILURES:,} more failed")
     if skipped := sum(step.state == "skipped" for step in steps):
-        lines.append(f"{skipped:,} step{'s' * (skipped > 1)} downstream did not run.")
+        lines.append(f"{count_of(skipped, 'step')} downstream did not run.")
     is_action = run.start and run.start.action
     if failed and failed[0].failure and failed[0].failure["frames"] and not is_action:
         lines.append(f"Step through it with: %rivers debug {shlex.quote(failed[0].key)}")

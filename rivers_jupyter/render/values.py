@@ -71,10 +71,8 @@ def output_html(output: Output, step: str, *, is_earlier: bool = False) -> str:
 
 def _text(block: TextBlock, step: str) -> str:
     lines, style = block.tail, f"rv-{block.stream}"
-    before, last = (
-        lines[:-_LINES_IN_SIGHT],
-        preformatted("\n".join(lines[-_LINES_IN_SIGHT:]), style),
-    )
+    before = lines[:-_LINES_IN_SIGHT]
+    last = preformatted("\n".join(lines[-_LINES_IN_SIGHT:]), style)
     if not before:
         return last
     rest = faint(f"The full log is in `%rivers logs {step}`.") if block.dropped else ""

@@ -12,14 +12,15 @@ from rivers.automation.daemon import switch
 from rivers.exceptions import NodeNotFoundError, RiversError
 from rivers.planning.expansion import Keyring
 from rivers.planning.plan import outline
+from rivers.planning.selection import selected
 from rivers.repository import handle
 from rivers.repository.asking import keys_of
-from rivers.repository.launcher import Order
+from rivers.repository.orders import Order
 from rivers.repository.rehearsal import Rehearsal
 from rivers_jupyter.notebook.automating import Automating
-from rivers_jupyter.notebook.inspecting import last_showing, marks_for, past_run, steps_for
 from rivers_jupyter.notebook.pipeline import Pipeline
-from rivers_jupyter.notebook.running import ALL_AT_ONCE, Running, selected
+from rivers_jupyter.notebook.recollection import last_showing, marks_for, past_run, steps_for
+from rivers_jupyter.notebook.running import ALL_AT_ONCE, Running
 from rivers_jupyter.render import markup
 from rivers_jupyter.render.automations import overview_panel
 from rivers_jupyter.render.grid import Choice
@@ -176,8 +177,7 @@ class Bench:
             case "range":
                 self._choose(target)
             case "cancel":
-                for run in list(handle.active):
-                    run.cancel()
+                handle.cancel_all()
                 return
             case "select":
                 scene.chosen = None

@@ -10,7 +10,7 @@ from rivers.planning.action_plan import actions_of
 from rivers.planning.graph import Graph
 from rivers.planning.step import Step
 from rivers_jupyter.notebook.cells import Cells
-from rivers_jupyter.notebook.inspecting import last_showing, telling_key
+from rivers_jupyter.notebook.recollection import last_showing, telling_key
 from rivers_jupyter.notebook.sources import sources_of
 from rivers_jupyter.render.diagram import Node, group_id
 from rivers_jupyter.render.grid import Choice

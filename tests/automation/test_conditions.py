@@ -64,10 +64,13 @@ def test_what_never_comes_out_fresh_does_not_run_for_ever(world, function, runs)
     assert sum(len(world.ran()) for _ in range(6)) == runs
 
 
-def test_a_run_that_cannot_start_is_not_asked_for_again(world):
-    world.start([asset("greedy", when=EAGER, compute=rs.Compute(cpu=10_000))])
+def test_an_asset_that_can_never_start_fails_once_and_alone(world):
+    greedy = asset("greedy", when=EAGER, compute=rs.Compute(cpu=10_000))
+    world.start([greedy, asset("modest", when=EAGER)])
     assert [run.status for _ in range(4) for run in world.advance()] == ["Failure"]
-    assert "could never start" in world.storage.get_ticks("conditions")[1].message
+    statuses = world.repo.status()
+    assert (statuses["greedy"].state, statuses["modest"].state) == ("failed", "fresh")
+    assert "could never start" in str(statuses["greedy"].reasons[0])
 
 
 def test_an_external_asset_on_a_cron_sets_off_its_readers(world):

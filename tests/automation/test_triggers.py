@@ -314,3 +314,21 @@ def test_a_change_of_the_clocks_neither_skips_nor_repeats_a_window(world, month,
     results = [world.repo.evaluate_schedule("days_schedule", tick) for tick in ticks]
     days = [datetime.fromisoformat(r.partition_key) for each in results for r in each.run_requests]
     assert len(days) >= 6 and days == [days[0] + timedelta(n) for n in range(len(days))]
+
+
+def test_a_secret_in_a_runs_tags_is_not_stored(world, monkeypatch):
+    monkeypatch.setenv("FEED_TOKEN", "hunter2hunter2")
+    request = rs.RunRequest(tags={"source": "feed?t=hunter2hunter2"})
+    start(world, rs.Sensor("one", "feed", lambda: request, default_status=SENSING))
+    assert [run.tags for run in world.advance()] == [[("source", "feed?t=***")]]
+
+
+def test_trying_a_tick_refuses_what_the_daemon_would(world):
+    lost = rs.Sensor(None, "lost", lambda: rs.RunRequest(job_name="onne"))
+    start(world, lost, rs.Schedule("0 0 * * *", "one"))
+    with pytest.raises(SensorDefinitionError, match="Did you mean 'one'"):
+        world.repo.evaluate_sensor("lost")
+    with pytest.raises(ScheduleDefinitionError, match="as a datetime"):
+        world.repo.evaluate_schedule("one_schedule", "tomorrow")
+    with pytest.raises(rs.exceptions.ConfigurationError, match="as a list"):
+        rs.RunQueueConfig(tag_concurrency_limits=rs.TagConcurrencyLimit("db", 1))

@@ -159,3 +159,9 @@ def test_a_resource_that_is_down_stops_only_its_own_steps(kernel):
     """)
     assert "in Database.setup" in kernel.fail("%rivers run").traceback
     assert kernel.load("plain") == 1
+
+
+def test_an_asset_that_cannot_run_is_counted_as_broken(kernel):
+    kernel.run("whole = rs.Asset(lambda: 1, name='whole')")
+    kernel.run("lacking = rs.Asset(lambda nowhere: 1, name='lacking')")
+    assert "1 broken · 1 missing" in kernel.run("%rivers status").html

@@ -185,10 +185,8 @@ class DaskLane:
 
     def _listen(self) -> None:
         while not self._is_closed.wait(_POLL_SECONDS):
-            with (
-                suppress(Exception, CancelledError),
-                self._listening,
-            ):  # Each step's thread reports it.
+            # Each step's own thread reports a fault.
+            with suppress(Exception, CancelledError), self._listening:
                 if self._is_canceled:
                     self._stop_all()
                 elif self._flights:

@@ -42,10 +42,7 @@ class Write(NamedTuple):
 
     def carry_out(self, table: DeltaTable | None, frame: Any) -> None:
         mode, partition = self.mode, self.partition
-        if partition and "overwrite" in (
-            self.schema_mode,
-            mode == "create_or_replace" and "overwrite",
-        ):
+        if partition and (self.schema_mode == "overwrite" or mode == "create_or_replace"):
             raise StorageError(
                 "replacing the table or its schema would harm its other partitions. Use "
                 "mode='overwrite', with no schema_mode or with 'merge'"
