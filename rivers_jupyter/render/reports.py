@@ -54,12 +54,17 @@ def state_words(status: Status) -> str:
     return f"{status.state}, as of {age(status.as_of)}" if status.as_of else status.state
 
 
+def _states(statuses: Mapping[str, Status]) -> list[tuple[str, int]]:
+    """With their counts, the worst first."""
+    counts = Counter("broken" if own.is_broken else own.state for own in statuses.values())
+    return [(state, counts[state]) for state in ("broken", *WORST_FIRST) if state in counts]
+
+
 def tally(statuses: Mapping[str, Status]) -> tuple[str, str]:
     """The worst state, and a line that counts each."""
-    counts = Counter("broken" if own.is_broken else own.state for own in statuses.values())
-    present = [state for state in ("broken", *WORST_FIRST) if state in counts]
-    line = " · ".join(f"{counts[state]:,} {state}" for state in present)
-    return (present[0].replace("broken", "failed"), line) if present else ("missing", "no assets")
+    states = _states(statuses)
+    line = " · ".join(f"{count:,} {state}" for state, count in states)
+    return (states[0][0].replace("broken", "failed"), line) if states else ("missing", "no assets")
 
 
 def statuses_grid(statuses: Mapping[str, Status]) -> str:
@@ -96,7 +101,7 @@ def overview_report(
     outer = {n: statuses[n] for step in steps if not step["parent"] for n in step["outputs"]}
     worst, counted = tally(outer)
     lines = [
-        f"{step['key']} ({tally({name: statuses[name] for name in step['outputs']})[0]})"
+        f"{step['key']} ({_states({name: statuses[name] for name in step['outputs']})[0][0]})"
         + f" ← {', '.join(step['after'])}" * bool(step["after"])
         for step in steps
     ]

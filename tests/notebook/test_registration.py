@@ -99,7 +99,7 @@ def test_a_missing_input_and_a_cycle_matter_only_to_runs_that_need_them(kernel):
         "a": "missing",
         "b": "missing",
     }
-    assert "a (missing) ← b" in kernel.run("%rivers graph").text
+    assert "a (broken) ← b" in kernel.run("%rivers graph").text
     for selection, message in (
         ("late", "Did you mean 'flights'?"),
         ("a", "a → b → a. Remove one"),
