@@ -237,10 +237,10 @@ def asset_for(definition: Definition) -> Asset:
     return _KINDS[definition.kind]._holding(definition)
 
 
-def as_asset(item: object) -> Asset:
-    """An asset in either form as an object. This is where a class is read and checked."""
+def definition_of(item: object) -> Definition:
+    """Of an asset in either form. This is where a class is read and checked."""
     if isinstance(item, type) and issubclass(item, Asset):
-        return asset_for(read_class(item, item._kind))
+        return read_class(item, item._kind)
     if not isinstance(item, Asset):
         remedy = (
             "List it under tasks=."
@@ -251,4 +251,9 @@ def as_asset(item: object) -> Asset:
     if not item.name or (item.definition.verb is None and not item.is_external):
         remedy = "Give it a name=." if item.is_external else "Use it to decorate a function."
         raise AssetDefinitionError(f"{item!r} is not complete. {remedy}")
-    return item
+    return item.definition
+
+
+def as_asset(item: object, definition: Definition | None = None) -> Asset:
+    definition = definition or definition_of(item)
+    return item if isinstance(item, Asset) else asset_for(definition)

@@ -61,9 +61,12 @@ class Dispatch:
         """The partitions of a step are packed once."""
         chosen = {key: self._executor(step) for key, step in plan.steps.items()}
         self._stages = self._batches(chosen)
-        for key, step in plan.steps.items():
-            if key not in reuse.settled or step.mapped:
-                self._place(step, chosen[key] if step.verb else CALLER)
+        due = [step for key, step in plan.steps.items() if key not in reuse.settled or step.mapped]
+        # One job for all steps and then the next is much kinder to the processor's caches.
+        for step in due:
+            self._judge.fingerprint(step.base)
+        for step in due:
+            self._place(step, chosen[step.key] if step.verb else CALLER)
         self.generator_states = {module: generator_hash(module) for module in generators_in_use()}
 
         parallel = options.executor if isinstance(options.executor, Parallel) else Parallel()

@@ -1,5 +1,6 @@
 """A run's dealings with past results: taking one up, and leaving one for later runs."""
 
+import time
 from dataclasses import replace
 
 from rivers.engine.ledger import Ledger
@@ -9,7 +10,7 @@ from rivers.events import StepCached
 from rivers.fingerprints.past import PastResult
 from rivers.fingerprints.probes import Evidence
 from rivers.history.memory import StoredMemory
-from rivers.history.recorder import Recorder
+from rivers.history.recorder import NewResult, Recorder
 from rivers.history.store import Store
 from rivers.partitions.keys import name_at
 from rivers.planning.freshness import Judge, Subject, Verdict
@@ -127,7 +128,11 @@ class Reuse:
                 subject = subject._replace(inputs=inputs)
             units = [] if subject.is_split else self.judge.fingerprint(step.base).units
             recipe = self.judge.recipe(subject)
-            self._recorder.add_result(subject.key, recipe, units, subject.inputs, stored_evidence)
+            self._recorder.add_result(
+                NewResult(
+                    subject.key, time.time_ns(), recipe, units, subject.inputs, stored_evidence
+                )
+            )
             if subject.is_split:
                 self._recorder.set_latest(subject.key, subject.key)
             elif in_process:

@@ -2,9 +2,10 @@
 
 import abc
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from rivers.definitions.assets import Asset, as_asset
+from rivers.definitions.assets import Asset, as_asset, definition_of
 from rivers.definitions.executors import Executor
 from rivers.definitions.jobs import Job
 from rivers.definitions.record import Definition
@@ -43,9 +44,8 @@ class Catalog(abc.ABC):
         run_queue: RunQueueConfig | None = None,
         pool_limits: Mapping[str, int] | None = None,
     ) -> None:
-        self._assets = [as_asset(item) for item in as_list(assets)]
+        self._assets = [(item, definition_of(item)) for item in as_list(assets)]
         self.tasks = [as_task(item) for item in as_list(tasks or ())]
-        self.assets = {o.name: asset for asset in self._assets for o in asset.definition.outputs}
         self.jobs: dict[str, Job] = {}
         for job in list_of(Job, "jobs", jobs):
             if self.jobs.setdefault(job.name, job) is not job:
@@ -65,12 +65,19 @@ class Catalog(abc.ABC):
         self.retries = as_mapping("retries", retries, RetryPolicy)
         self.default_retry_policy = default_retry_policy
         self.pool_limits = checked_pool_limits(pool_limits)
-        self.graph = self._make_graph([item.definition for item in (*self._assets, *self.tasks)])
+        definitions = [definition for _, definition in self._assets]
+        self.graph = self._make_graph(definitions + [task.definition for task in self.tasks])
         self._open()
 
     @abc.abstractmethod
     def _open(self) -> None:
         """Called once the definitions are read."""
+
+    @cached_property
+    def assets(self) -> dict[str, Asset]:
+        """By the name of each output."""
+        objects = (as_asset(item, definition) for item, definition in self._assets)
+        return {output.name: asset for asset in objects for output in asset.definition.outputs}
 
     def _make_graph(self, definitions: list[Definition]) -> Graph:
         return Graph(definitions, self.resources, self.retries, self.partition_defs)

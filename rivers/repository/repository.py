@@ -66,7 +66,8 @@ class CodeRepository(Catalog):
         self._check()
         self.bound_storage = storage = storage or self.bound_storage or Storage.memory()
         graph = self.graph
-        storage.describe_assets((graph.producer[n].key, graph.outputs[n]) for n in self.assets)
+        names = (output.name for _, definition in self._assets for output in definition.outputs)
+        storage.describe_assets((graph.producer[n].key, graph.outputs[n]) for n in names)
         self.held.hold(self.resources, set_up=self._sets_up_at_once)
         self._is_resolved = True
 

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from rivers import Asset, CodeRepository, ExternalAsset, Job
-from rivers.definitions.assets import as_asset
+from rivers.definitions.assets import definition_of
 from rivers.definitions.class_form import VERBS, has_verb
 from rivers.definitions.record import Declared, name_of
 from rivers.definitions.signatures import read_signature
@@ -65,7 +65,7 @@ def choose(found: Iterable[Any], named: list[Any]) -> list[Any]:
 def _provided(cls: type) -> set[str | None]:
     names = {name_of(cls)}
     with suppress(RiversError):
-        names.update(output.name for output in as_asset(cls).definition.outputs)
+        names.update(output.name for output in definition_of(cls).outputs)
     return names
 
 
@@ -76,7 +76,7 @@ def _wanted(value: Any) -> Iterator[str | None]:
         )
         return
     with suppress(RiversError):
-        definition = (as_asset(value) if isinstance(value, type) else value).definition
+        definition = definition_of(value) if isinstance(value, type) else value.definition
         yield from (dep.name for dep in definition.deps)
         yield from (parameter.name for parameter in read_signature(definition).parameters)
 
