@@ -18,18 +18,18 @@ class Result:
         data_version: str | None = None,
         tags: Sequence[str] | None = None,
     ) -> None:
-        kind = type(self).__name__
         for keyword, text in (("output_name", output_name), ("data_version", data_version)):
-            if not isinstance(text, str | None):
+            if text is not None and not isinstance(text, str):
                 raise ResultDefinitionError(
-                    f"{kind}: {keyword} is a {type(text).__name__}. Give it as a str."
+                    f"{type(self).__name__}: {keyword} is a {type(text).__name__}. "
+                    "Give it as a str."
                 )
         self.output_name = output_name
         self.metadata = typed_metadata(metadata)
         self.data_version = data_version
         self.tags = [tags] if isinstance(tags, str) else list(tags or ())
         if not all(isinstance(tag, str) for tag in self.tags):
-            raise ResultDefinitionError(f"{kind}: tags must be a list of str.")
+            raise ResultDefinitionError(f"{type(self).__name__}: tags must be a list of str.")
 
     def __repr__(self) -> str:
         given = (f"{key}={value!r}" for key, value in vars(self).items() if key != "value")

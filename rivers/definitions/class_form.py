@@ -44,11 +44,11 @@ def read_class(cls: type, kind: Kind) -> Definition:
     for attribute, value in body.items():
         if isinstance(value, AssetDef):
             outputs.append(_named_output(cls, kind, attribute, value))
-        elif attribute[0] == "_" or isinstance(value, AssetAction):
+        elif attribute[0] == "_" or isinstance(value, (AssetAction, classmethod, staticmethod)):
             continue
         elif attribute in ASSET_SETTINGS and not hasattr(value, "__get__"):
             settings[attribute] = value
-        elif attribute in ASSET_SETTINGS and not isinstance(value, classmethod | staticmethod):
+        elif attribute in ASSET_SETTINGS:
             raise AssetDefinitionError(
                 f"{cls.__name__}: the setting {attribute!r} is a {type(value).__name__}, but "
                 f"an asset class has no instances. Assign it, as in {attribute} = ..."
@@ -57,7 +57,7 @@ def read_class(cls: type, kind: Kind) -> Definition:
             _refuse_misspelling(cls, kind, attribute)
     if outputs:
         settings["output_defs"] = [*(settings.get("output_defs") or ()), *outputs]
-    if isinstance(settings.get("actions") or (), list | tuple):
+    if isinstance(settings.get("actions") or (), (list, tuple)):
         settings["actions"] = actions_of_class(cls) or None
     return define(kind, _verb(cls, kind, body), settings, cls)
 

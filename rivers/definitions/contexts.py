@@ -68,9 +68,11 @@ class ExecutionContext(Generic[ConfigT]):
 
 
 class _MarksFailures(ExecutionContext[ConfigT]):
-    @cached_property
-    def failed_partitions(self) -> dict[str, str]:
-        return {}
+    def __init__(
+        self, run_id: str, config: ConfigT | None, partition: PartitionContext | None
+    ) -> None:
+        super().__init__(run_id, config, partition)
+        self.failed_partitions: dict[str, str] = {}
 
     def mark_partition_failed(self, key: KeyLike, error: object) -> None:
         """The step's other partitions are kept, and this one counts as failed."""
@@ -100,7 +102,7 @@ class AssetExecutionContext(_MarksFailures[ConfigT], RecordsFacts):
         run_id: str = "",
         partition: PartitionContext | None = None,
     ) -> None:
-        ExecutionContext.__init__(self, run_id, config, partition)
+        _MarksFailures.__init__(self, run_id, config, partition)
         RecordsFacts.__init__(self)
         self.asset_name = asset_name
         self.tags = list(tags)

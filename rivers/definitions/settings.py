@@ -1,5 +1,6 @@
 """Which settings each kind of definition takes, and the one check and normal form of each."""
 
+import functools
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol, runtime_checkable
@@ -202,5 +203,6 @@ def describe(kind: str) -> str:
     return special.get(kind, f"a {kind} asset")
 
 
+@functools.lru_cache(maxsize=32768)
 def snake_case(class_name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", class_name).lower()

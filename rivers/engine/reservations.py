@@ -48,8 +48,10 @@ def _locks(step: Step, graph: Graph) -> Iterator[tuple[str, bool]]:
     """
 
     def is_guarded(name: str, handler: object) -> bool:
-        actions = graph.producer[name].definition.actions.get(name, {}).values()
-        return handler is not None or any(a.concurrency is _EXCLUSIVE for a in actions)
+        actions = graph.producer[name].definition.actions.get(name)
+        return handler is not None or bool(
+            actions and any(a.concurrency is _EXCLUSIVE for a in actions.values())
+        )
 
     for argument in step.arguments:
         if argument.kind == "upstream" and is_guarded(*argument.value[:2]):

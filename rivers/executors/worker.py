@@ -13,6 +13,7 @@ from rivers.executors.protocol import Finished, Release
 from rivers.executors.spool import Spools
 from rivers.executors.worker_main import serve
 from rivers.pickling.origins import file_signature
+from rivers.pickling.unpickler import Unpickler
 from rivers.steps.scope import THREAD_PREFIX
 
 _PATIENCE = 10.0
@@ -102,8 +103,9 @@ class Worker:
     def _read(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                printed, message = pickle.loads(self._channel.recv_bytes())
-                self.forward_prints(printed)
+                printed, message = Unpickler(self._channel.recv_bytes()).load()
+                if any(printed):
+                    self.forward_prints(printed)
                 if isinstance(message, Finished):
                     self._imported |= message.imported
                 if isinstance(message, Release):

@@ -21,8 +21,9 @@ from rivers.executors.surroundings import Restorer, Surroundings
 from rivers.pickling.arrival import Arrival
 from rivers.pickling.origins import Origin, file_signature, module_origin
 from rivers.pickling.sources import cell_names
+from rivers.pickling.unpickler import Unpickler
 from rivers.steps.capture import routed_logs
-from rivers.steps.failures import error_text, pack_error
+from rivers.steps.failures import PackedError, error_text, pack_error
 from rivers.steps.messages import Outcome, Unloadable
 from rivers.steps.resources import tear_down
 from rivers.steps.scope import THREAD_PREFIX, Scope
@@ -96,7 +97,7 @@ class _Server:
         if logging.lastResort:
             logging.lastResort.addFilter(self._forward_log)
         while True:
-            match pickle.loads(self._channel.recv_bytes()):
+            match Unpickler(self._channel.recv_bytes()).load():
                 case Assignment() as assignment:
                     self._send(self._run(assignment))
                 case Surroundings() as surroundings:
@@ -126,17 +127,18 @@ class _Server:
         sys.stdout, sys.stderr = self._streams
         arrival = Arrival(self._fetch, request.store.folder)
         outcome: Outcome | Unloadable
+        chain: PackedError = []
         try:
             restorer.restore()
             adopt_habits(assignment.libraries)
             _, work = arrival.unpack(assignment.parcel)
             restorer.restore_libraries(assignment.libraries)
         except BaseException as error:
-            outcome, chain = Unloadable(request.key, error_text(error)), []
+            outcome = Unloadable(request.key, error_text(error))
         else:
             outcome = finish(run_step(work, request, self._send))
-            chain = pack_error(outcome.error) if outcome.error is not None else []
-            outcome = outcome._replace(error=None)
+            if outcome.error is not None:
+                outcome, chain = outcome._replace(error=None), pack_error(outcome.error)
         arrival.leave()
         return Finished(outcome, chain, self._newly_imported())
 

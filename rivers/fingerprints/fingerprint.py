@@ -20,7 +20,7 @@ from rivers.fingerprints.members import is_setting, label_in, label_of, stable_m
 from rivers.fingerprints.secrets import Discretion
 from rivers.fingerprints.values import ATOMS, Memo, plain_hash, value_hash
 from rivers.pickling.by_value import LruCache
-from rivers.pickling.bytecode import names_in, strings_in
+from rivers.pickling.bytecode import HOLDS_STRINGS, names_in, strings_in
 from rivers.pickling.origins import Origin, origin_of
 from rivers.pickling.reach import Namespace
 
@@ -66,9 +66,12 @@ class Fingerprint:
     @cached_property
     def facts(self) -> Facts:
         """Those of all the units together. A step that is up to date never needs them."""
+        telling = [unit.facts for unit in self.units if unit.facts is not _NO_FACTS]
+        if len(telling) == 1:
+            return telling[0]
         facts = Facts()
-        for unit in self.units:
-            facts.absorb(unit.facts)
+        for each in telling:
+            facts.absorb(each)
         return facts
 
     @cached_property
@@ -176,7 +179,7 @@ class Fingerprinter:
             if facts.unchecked:
                 facts.unchecked = [f"`{label}` holds {what}" for what in facts.unchecked]
             kind: PartKind = "code" if facts.bodies or defining else "value"
-            if isinstance(value, str | list | tuple | dict):
+            if isinstance(value, HOLDS_STRINGS):
                 facts.strings += strings_in(value)
             # Thousands of empty lists would only be work for the collector.
             facts = _NO_FACTS if facts == _NO_FACTS else facts
@@ -196,7 +199,9 @@ class Fingerprinter:
             if version := PYTHON if name == "Python" else library_version(name):
                 if (name,) not in self._units:
                     label = f"the version of {name}"
-                    self._units[name,] = Unit(label, "library", hash_of(version), Facts(), version)
+                    self._units[name,] = Unit(
+                        label, "library", hash_of(version), _NO_FACTS, version
+                    )
                 yield self._units[name,]
 
 

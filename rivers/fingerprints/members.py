@@ -44,7 +44,7 @@ def annotations_text(owner: Any) -> str:
 def is_setting(cls: type, name: str, value: object) -> bool:
     """Tags, retries and the like change no result, unless the code reads them."""
     return issubclass(cls, Declared) and (
-        isinstance(value, AssetDef | AssetAction)
+        isinstance(value, (AssetDef, AssetAction))
         or (name in ASSET_SETTINGS and not hasattr(value, "__get__"))
     )
 

@@ -2,8 +2,6 @@
 
 import builtins
 import functools
-import io
-import pickle
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -13,6 +11,7 @@ from typing import Any
 from rivers.pickling import rebuild
 from rivers.pickling.blobs import Blob, read_blob
 from rivers.pickling.reach import Namespace
+from rivers.pickling.unpickler import Unpickler
 
 ROOT = "root"
 _ABSENT: Any = object()
@@ -39,7 +38,7 @@ class Arrival:
 
     def unpack(self, parcel: bytes) -> list[Any]:
         """Each entry is a root, a global with its place, or something loaded for its effects."""
-        unpickler, roots = pickle.Unpickler(io.BytesIO(parcel)), []
+        unpickler, roots = Unpickler(parcel), []
         while (entry := unpickler.load()) is not None:
             target, value = entry
             if target == ROOT:

@@ -4,7 +4,7 @@ import functools
 import opcode
 from collections.abc import Iterator
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _NAME_SHIFTS = {"LOAD_GLOBAL": 1, "LOAD_SUPER_ATTR": 2}
 if "PRECALL" not in opcode.opmap:  # From Python 3.12, LOAD_ATTR also loads methods.
@@ -12,28 +12,31 @@ if "PRECALL" not in opcode.opmap:  # From Python 3.12, LOAD_ATTR also loads meth
 _GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "DELETE_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"}
 _ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "IMPORT_FROM"}
 _HAS_NAME, _HAS_CONSTANT = frozenset(opcode.hasname), frozenset(opcode.hasconst)
+HOLDS_STRINGS = (str, list, tuple, dict)
 _LONGEST_QUERY = 100_000
 _MOST_QUERIES = 1000
 
 
-def instructions(code: CodeType) -> Iterator[tuple[int, str, object]]:
+@functools.lru_cache(maxsize=8)  # The names in some code, and then its hash, both ask.
+def instructions(code: CodeType) -> list[tuple[int, str, Any]]:
     """Each offset and operation, with its name, its constant or else its raw argument."""
     high_bits, raw = 0, code.co_code
-    for offset in range(0, len(raw), 2):
-        operation = raw[offset]
+    found: list[tuple[int, str, Any]] = []
+    for index, operation in enumerate(raw[::2]):
         if not operation:  # An inline cache.
             continue
+        offset, name = 2 * index, opcode.opname[operation]
         argument, high_bits = high_bits | raw[offset + 1], 0
-        name = opcode.opname[operation]
-        if operation == opcode.EXTENDED_ARG:
-            high_bits = argument << 8
-            yield offset, "NOP", 0
-        elif operation in _HAS_NAME:
-            yield offset, name, code.co_names[argument >> _NAME_SHIFTS.get(name, 0)]
+        if operation in _HAS_NAME:
+            found.append((offset, name, code.co_names[argument >> _NAME_SHIFTS.get(name, 0)]))
         elif operation in _HAS_CONSTANT:
-            yield offset, name, code.co_consts[argument]
+            found.append((offset, name, code.co_consts[argument]))
+        elif operation == opcode.EXTENDED_ARG:
+            high_bits = argument << 8
+            found.append((offset, "NOP", 0))
         else:
-            yield offset, name, argument
+            found.append((offset, name, argument))
+    return found
 
 
 class CodeNames(NamedTuple):
@@ -105,6 +108,6 @@ def strings_in(value: object, depth: int = 3) -> Iterator[str]:
     if type(value) is str:
         if len(value) <= _LONGEST_QUERY:
             yield value
-    elif depth and isinstance(value, list | tuple | dict) and len(value) <= _MOST_QUERIES:
+    elif depth and isinstance(value, (list, tuple, dict)) and len(value) <= _MOST_QUERIES:
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings_in(item, depth - 1)

@@ -32,8 +32,8 @@ _INSTALLED = tuple(
         Path(__file__).parents[2] / "rivers_jupyter",
     )
 )
-_library_classes: dict[int, object] = {}
-"""With our own functions. Every step meets the same few, and nothing replaces them."""
+settled: dict[int, object] = {}
+"""Classes of libraries, and our own functions. Steps meet the same few, and none is replaced."""
 _origins: dict[str, tuple[ModuleSpec, Origin]] = {}
 
 
@@ -99,14 +99,15 @@ def look_up(module: str, qualified_name: str) -> Any:
 
 def origin_of(code: Any) -> Origin:
     """For a class or a function. One that is not found under its own name is detached."""
-    if id(code) in _library_classes:
+    if id(code) in settled:
         return Origin.LIBRARY
     module = code.__module__
     origin = module_origin(module)
     if origin is Origin.DETACHED or look_up(module, code.__qualname__) is not code:
         return Origin.DETACHED
-    if origin is Origin.LIBRARY and (isinstance(code, type) or module.startswith("rivers.")):
-        _library_classes[id(code)] = code
+    is_ours = module.startswith("rivers.") and "." not in code.__qualname__
+    if origin is Origin.LIBRARY and (isinstance(code, type) or is_ours):
+        settled[id(code)] = code
     return origin
 
 

@@ -11,7 +11,7 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, Modu
 from typing import Any, NamedTuple
 
 from rivers.definitions.record import Declared
-from rivers.pickling.bytecode import names_in, strings_in
+from rivers.pickling.bytecode import HOLDS_STRINGS, names_in, strings_in
 from rivers.pickling.origins import Origin, is_local, module_origin, namespace_origin
 
 Namespace = dict[str, Any]
@@ -116,11 +116,7 @@ def reach_of(function: FunctionType) -> Reach:
 
 def reach_of_class(cls: type) -> Reach:
     """The globals named in queries that a class keeps as attributes."""
-    texts = [
-        v
-        for k, v in vars(cls).items()
-        if isinstance(v, str | list | tuple | dict) and k[:2] != "__"
-    ]
+    texts = [v for k, v in vars(cls).items() if k[:2] != "__" and isinstance(v, HOLDS_STRINGS)]
     if (
         not texts
         or cls.__module__ not in sys.modules

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from rivers.pickling import arrival, rebuild
 from rivers.pickling.blobs import Blob
 from rivers.pickling.by_value import ByValuePickler, Deferred, LruCache
-from rivers.pickling.origins import Origin, file_signature, module_of, namespace_origin
+from rivers.pickling.origins import Origin, file_signature, module_of, namespace_origin, settled
 from rivers.pickling.reach import (
     Namespace,
     Reach,
@@ -106,6 +106,8 @@ class _Packer(ByValuePickler):
             raise Unshippable(f"{label} cannot be pickled ({error})") from None
 
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, tuple) or id(obj) in settled:  # Most of a parcel is our own records.
+            return NotImplemented
         if type(obj) is Pointer:
             self._blobs.append(obj.blob)
         if type(obj) is ModuleType and namespace_origin(vars(obj)) is Origin.DETACHED:

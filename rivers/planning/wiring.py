@@ -84,7 +84,7 @@ class Wiring:
         return self.resources[handler] if isinstance(handler, str) else handler
 
     def retry(self, owner: str, policy: RetryPolicy | str | None) -> RetryPolicy | None:
-        if isinstance(policy, RetryPolicy | None):
+        if policy is None or isinstance(policy, RetryPolicy):
             return policy
         if not isinstance(policy, str) or policy not in self.retries:
             raise GraphValidationError(

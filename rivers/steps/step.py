@@ -50,16 +50,17 @@ async def run_step(work: Work, request: Request, report: Report) -> Outcome:
     except BaseException as error:  # sys.exit() in a step ends only that step.
         seen = contacts.evidence(is_sink=False, is_restorable=False)
         return failed(request.key, error)._replace(products=(*outputs.unreported,), evidence=seen)
-    if not work.foresight.seeds_itself:
+    if drawn and not work.foresight.seeds_itself:
         evidence.probes.extend(
             Probe("generator", m, request.generator_states[m].split()[0]) for m in drawn
         )
-    outcome, marked = Outcome(request.key), getattr(context, "failed_partitions", {})
-    if marked:
-        key, first = next(iter(marked.items()))
-        others = f" and {len(marked) - 1:,} more" * (len(marked) > 1)
-        outcome = failed(request.key, ExecutionError(f"{first} (marked for {key!r}{others})"))
-    return outcome._replace(products=(*outputs.unreported,), evidence=evidence, failed_keys=marked)
+    products, marked = (*outputs.unreported,), getattr(context, "failed_partitions", None)
+    if not marked:
+        return Outcome(request.key, products, evidence=evidence)
+    key, first = next(iter(marked.items()))
+    others = f" and {len(marked) - 1:,} more" * (len(marked) > 1)
+    outcome = failed(request.key, ExecutionError(f"{first} (marked for {key!r}{others})"))
+    return outcome._replace(products=products, evidence=evidence, failed_keys=marked)
 
 
 def _prepare(work: Work, request: Request, undo: ExitStack, drawn: list[str]) -> None:
