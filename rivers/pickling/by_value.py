@@ -47,7 +47,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """cloudpickle, less its habit of rewriting live classes, and with what it cannot reduce."""
 
     def __init__(self, *, out_of_band: bool = False) -> None:
-        self.file = io.BytesIO()
+        self.file, self._is_out_of_band = io.BytesIO(), out_of_band
         self.buffers: list[memoryview] = []
         self._namespaces: dict[int, Deferred] = {}
         # A bound method here would make a cycle, and keep large buffers until a collection.
@@ -89,6 +89,8 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return rebuild.named, name
         if kind is MethodType and _is_plain_library_method(obj):
             return getattr, (obj.__self__, obj.__name__)
+        if self._is_out_of_band and kind.__module__ == "polars.dataframe.frame":
+            return _reduce_polars(obj)
         if kind is io.TextIOWrapper:
             raise pickle.PicklingError("cannot pickle an open file")
         if issubclass(kind, BaseException) and _has_own_init(kind):
@@ -167,6 +169,15 @@ def _keep_buffer(kept: list[memoryview], buffer: pickle.PickleBuffer) -> bool:
     if raw.nbytes >= 4096:
         kept.append(raw)
     return raw.nbytes < 4096
+
+
+def _reduce_polars(frame: Any) -> Any:
+    """As Arrow. polars' own pickle takes five times as long, and may not load in a later polars."""
+    if not frame.width or any("Object" in str(kind) for kind in frame.dtypes):
+        return NotImplemented
+    file = io.BytesIO()
+    frame.write_ipc(file)
+    return rebuild.polars_frame, (pickle.PickleBuffer(file.getvalue()),)
 
 
 def _is_plain_library_method(method: MethodType) -> bool:

@@ -4,6 +4,7 @@ import abc
 import builtins
 import functools
 import importlib
+import io
 import marshal
 import os
 import sys
@@ -131,3 +132,7 @@ def exception(cls: type[BaseException], args: tuple[Any, ...]) -> BaseException:
     builtin: Any = next(base for base in cls.__mro__ if base.__module__ == "builtins")
     builtin.__init__(error, *args)
     return error
+
+
+def polars_frame(arrow: bytes | memoryview) -> Any:
+    return importlib.import_module("polars").read_ipc(io.BytesIO(arrow))

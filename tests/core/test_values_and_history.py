@@ -236,3 +236,19 @@ def test_superseded_values_are_evicted_and_current_ones_never(tmp_path):
     files = [path for path in (tmp_path / "store" / "values").rglob("*") if path.is_file()]
     assert len(files) == 4
     assert quiet.load_node("noise") == kept != busy.load_node("noise")
+
+
+@pytest.mark.parametrize("rows", [0, 2, 20_000])
+def test_a_polars_frame_comes_back_with_its_types(repository, rows):
+    frame = pl.DataFrame(
+        {
+            "grade": pl.Series(["b", None], dtype=pl.Enum(["b", "a"])),
+            "kind": pl.Series(["x", "y"], dtype=pl.Categorical),
+            "at": pl.Series([datetime(2024, 1, 1), None]).dt.replace_time_zone("Asia/Tokyo"),
+            "parts": [[{"n": 1}], []],
+        }
+    ).sample(rows, with_replacement=True, seed=0)
+    repo = repository(rs.Asset(lambda: frame, name="made"), rs.Asset(lambda made: made, name="read"))
+    repo.materialize()
+    loaded = repo.load_node("read")
+    assert (loaded.schema, loaded.to_dicts()) == (frame.schema, frame.to_dicts())
