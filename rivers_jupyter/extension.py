@@ -11,7 +11,7 @@ from rivers.history.storage import Storage
 from rivers.pickling.sources import cell_namers
 from rivers.steps.scope import THREAD_PREFIX
 from rivers_jupyter.commands.magics import Magics
-from rivers_jupyter.notebook.reprs import teach_reprs
+from rivers_jupyter.notebook.reprs import asset_mistaken_for_value, how_to_load, teach_reprs
 from rivers_jupyter.render.layout import warm_up
 from rivers_jupyter.widgets.live_run import LiveRun
 from rivers_jupyter.widgets.screen import Screen
@@ -58,11 +58,14 @@ class _Extension:
 
     def _after_cell(self, result: ExecutionResult) -> None:
         source = result.info.raw_cell if result and result.info else None
-        succeeded = bool(result and result.success)
+        succeeded, pipeline = bool(result and result.success), self.workspace.pipeline
         try:
             if result:
-                self.workspace.pipeline.cells.note(result)
-            self.workspace.pipeline.after_cell(source or "", succeeded=succeeded)
+                pipeline.cells.note(result)
+            pipeline.after_cell(source or "", succeeded=succeeded)
+            name = asset_mistaken_for_value(result.error_in_exec if result else None)
+            if name in pipeline.latest.graph.producer and not self._screen.is_quiet:
+                self._screen.show(how_to_load(name))
         finally:
             self._screen.end_cell()
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection
 
+from rivers.steps.previews import figure_of
 from rivers.steps.scope import Scope
 
 
@@ -24,5 +25,5 @@ def show_figures(earlier: Collection[int]) -> None:
 
 def withdraw_figure(value: object) -> None:
     """A figure that is the result is shown as that. Left open, it would reopen on each load."""
-    if type(value).__module__.startswith("matplotlib.") and open_figures():
-        sys.modules["matplotlib.pyplot"].close(getattr(value, "figure", None) or 0)
+    if open_figures() and (figure := figure_of(value)):
+        sys.modules["matplotlib.pyplot"].close(figure)

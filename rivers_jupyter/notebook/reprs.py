@@ -1,9 +1,11 @@
 """How rivers' own objects look when a cell ends with one."""
 
 from rivers import BackfillResult, CodeRepository, Job, RunHandle, RunResult
+from rivers.definitions.assets import Asset, SingleAsset
 from rivers.definitions.record import name_of
 from rivers.planning.plan import outline
 from rivers_jupyter.notebook.debugging import Inputs
+from rivers_jupyter.notebook.members import is_asset_class
 from rivers_jupyter.render import graph, markup
 from rivers_jupyter.render.diagram import Mark, diagram_of
 from rivers_jupyter.render.reports import Report, Statuses, quiet_line, status_report
@@ -21,6 +23,7 @@ def teach_reprs(screen: Screen) -> None:
     )
     screen.teach(CodeRepository, _repository)
     screen.teach(Job, _job)
+    screen.teach(SingleAsset, lambda asset: how_to_load(asset.name))
     screen.teach_figures()
 
 
@@ -72,3 +75,15 @@ def _job(job: Job) -> Report:
     return Report(
         repr(job), markup.card(markup.row("defined", f"job {job.name}", markup.escape(names), ""))
     )
+
+
+def asset_mistaken_for_value(error: BaseException | None) -> str:
+    """The name that a cell used as if it held data, which may be an asset's."""
+    owner = error.obj if isinstance(error, AttributeError) else None
+    if isinstance(owner, Asset) or is_asset_class(owner):
+        return name_of(owner) or ""
+    return (error.name or "") if isinstance(error, NameError) else ""
+
+
+def how_to_load(name: str) -> Report:
+    return quiet_line(f"rivers · {name} is an asset. For its value: %rivers load {name}")

@@ -248,7 +248,9 @@ def test_a_polars_frame_comes_back_with_its_types(repository, rows):
             "parts": [[{"n": 1}], []],
         }
     ).sample(rows, with_replacement=True, seed=0)
-    repo = repository(rs.Asset(lambda: frame, name="made"), rs.Asset(lambda made: made, name="read"))
+    repo = repository(
+        rs.Asset(lambda: frame, name="made"), rs.Asset(lambda made: made, name="read")
+    )
     repo.materialize()
     loaded = repo.load_node("read")
     assert (loaded.schema, loaded.to_dicts()) == (frame.schema, frame.to_dicts())

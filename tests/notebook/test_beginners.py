@@ -31,3 +31,11 @@ def test_a_loaded_figure_is_drawn(kernel):
 def test_a_mended_definition_is_announced(kernel):
     kernel.run("class Rows(rs.Asset):\n    def materialize(self):\n        return 1")
     assert "added rows" in kernel.run(ROWS).text
+
+
+def test_a_cell_that_takes_an_asset_for_its_value_is_told_how_to_load_it(kernel):
+    kernel.run(f"{ROWS}\ntotal = rs.Asset(lambda rows: sum(rows), name='total')")
+    for source, name in {"rows[0]": "rows", "Rows.pop()": "rows", "total.real": "total"}.items():
+        assert f"%rivers load {name}" in kernel.fail(source).text
+    assert "%rivers load total" in kernel.run("total").text
+    assert kernel.fail("columns").text == ""

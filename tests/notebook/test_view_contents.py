@@ -13,8 +13,12 @@ PREVIEWS = {
     "pa.table({'a': [1.5]})": "<small>double</small>",
     "np.zeros((3, 2), 'uint8')": "<small>uint8</small>",
     "plt.subplots()[0]": "data:image/png",
-    "HTML('<script>alert(1)</script>')": '<iframe sandbox=""',
+    "HTML('<b>bold</b><script>alert(1)</script>')": '<iframe sandbox=""',
     "list(range(10**6))": "[0, 1, 2,",
+    "{'train': pd.DataFrame({'a': range(900)})}": ": DataFrame of 900 × 1}",
+    "'first line' + chr(10) + 'second'": "first line\nsecond",
+    "HTML('<div></div><script>draw()</script>')": "drawn by scripts",
+    "Bundled()": "&lt;i&gt;in a bundle",
 }
 FACTS = {
     "M.int(1234567)": "1,234,567",
@@ -37,6 +41,11 @@ def picture_in(cell):
 def test_previews_are_bounded(kernel):
     kernel.run("import numpy as np, pandas as pd, polars as pl, pyarrow as pa")
     kernel.run("import matplotlib.pyplot as plt\nfrom IPython.display import HTML")
+    kernel.run("""
+        class Bundled:
+            def _repr_mimebundle_(self, include, exclude):
+                return {"text/html": "<i>in a bundle</i>"}
+    """)
     for source, expected in PREVIEWS.items():
         kernel.run(f"thing = rs.Asset(lambda: {source}, name='thing')\n%rivers run")
         html = kernel.run("%rivers show thing").html
