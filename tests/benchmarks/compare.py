@@ -24,8 +24,9 @@ PEERS = {
     "hamilton": ["apache-hamilton"],
     "dagster": ["dagster"],
 }
+TURNS = 3
 # Dagster needs most of a minute for a round, so its warm-up is the one that counts.
-ROUNDS = {"dagster": 0, "rust": 3}
+ROUNDS = {"dagster": 0, "rust": 1}
 NO_TELEMETRY = {
     "HAMILTON_TELEMETRY_ENABLED": "false",
     "DAGSTER_DISABLE_TELEMETRY": "1",
@@ -58,19 +59,24 @@ def seconds_of(tool, *arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def median_seconds(name, tool):
+def turn(name, tool):
     if name == "import":
-        return statistics.median(seconds_of(tool, "-c", IMPORTING)[0] for _ in range(7))
-    rounds = str(ROUNDS.get(tool, 7))
-    return statistics.median(seconds_of(tool, HERE / "tools.py", name, tool, rounds))
+        return [seconds_of(tool, "-c", IMPORTING)[0] for _ in range(3)]
+    return seconds_of(tool, HERE / "tools.py", name, tool, str(ROUNDS.get(tool, 5)))
+
+
+def median_seconds(name, tools):
+    """They take turns, so that all meet the same noise."""
+    turns = [{tool: turn(name, tool) for tool in tools} for _ in range(TURNS)]
+    return {tool: statistics.median(s for each in turns for s in each[tool]) for tool in tools}
 
 
 def main(names):
     print("| Workload | rivers | Peers, and how many times as long they take |\n|---|---|---|")
     for name in names:
         title, peers = ("`import rivers`", ["rust"]) if name == "import" else WORKLOADS[name][:2]
-        ours = median_seconds(name, "rivers")
-        theirs = {peer: median_seconds(name, peer) for peer in peers}
+        theirs = median_seconds(name, ["rivers", *peers])
+        ours = theirs.pop("rivers")
         cells = [f"{peer} {time:.3g} s, {time / ours:.3g}×" for peer, time in theirs.items()]
         print(f"| {title} | {ours:.3g} s | {'; '.join(cells)} |", flush=True)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from support.graphs import GROUPS
 from support.kernel import PREAMBLE, Kernel
 from workloads import source_of, tree
 
@@ -19,15 +20,6 @@ import numpy as np
 big = rs.Asset(lambda: np.ones(50_000_000), name="big")
 readers = [rs.Asset(lambda big: big.sum(), name=f"reader{n}") for n in range(6)]
 %rivers register readers
-"""
-GROUPS = """
-def make(g, n):
-    deps = [f"g{g}_a{n // 2}"] if n else [f"g{g // 2}_a24"] if g else []
-    if (g, n) == (19, 24):
-        deps = [f"g{x}_a{y}" for x in range(10, 14) for y in range(25)]
-    return rs.Asset(lambda: n, name=f"g{g}_a{n}", group=f"area {g}", deps=deps)
-many = [make(g, n) for g in range(20) for n in range(25)]
-%rivers register many
 """
 UNSEEN = """
 from rivers.repository.launcher import Order

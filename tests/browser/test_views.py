@@ -6,6 +6,7 @@ from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect
+from support.graphs import GROUPS
 from support.kernel import PREAMBLE
 
 ODD = """<b>it's</b> "a:b" $x$ 数据 \\"""
@@ -102,15 +103,7 @@ def usage():
 
 
 def test_a_large_graph_is_folded_and_readable(lab):
-    source = f"""{PREAMBLE}
-def make(g, n):
-    deps = [f"g{{g}}_a{{n // 2}}"] if n else [f"g{{g // 2}}_a24"] if g else []
-    if (g, n) == (19, 24):
-        deps = [f"g{{x}}_a{{y}}" for x in range(10, 14) for y in range(25)]
-    return rs.Asset(lambda: n, name=f"g{{g}}_a{{n}}", group=f"area {{g}}", deps=deps)
-many = [make(g, n) for g in range(20) for n in range(25)]
-%rivers register many"""
-    lab.start(source, "%rivers")
+    lab.start(PREAMBLE + GROUPS, "%rivers")
     bench = lab.run(1).locator(".rv-bench")
     expect(bench.locator(".node")).to_have_count(20)
     assert bench.locator(".node .name").first.bounding_box()["height"] >= 10
