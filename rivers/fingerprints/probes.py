@@ -45,6 +45,10 @@ class Probe(NamedTuple):
     For a database that was written: its time of change before, where `digest` has the one after.
     """
 
+    @property
+    def is_of_path(self) -> bool:
+        return self.kind not in ("variable", "directory", "generator")
+
 
 class Evidence(NamedTuple):
     """What running a step showed that its code could not."""

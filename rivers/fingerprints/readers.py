@@ -59,9 +59,13 @@ _OTHER_PROCESSES = {
     "multiprocessing": "Pool",
     "concurrent": "ProcessPoolExecutor",
 }
-_CLOCK = {"now", "today", "utcnow"}
+_CLOCK = {"now", "today", "utcnow", "formatdate"}
 _TIME = {"time", "time_ns", "localtime", "gmtime", "ctime", "asctime", "time.strftime"}
-_SQL_CLOCK = re.compile(r"(?i)'now'|\b(now|today)\(\)|\scurrent_(date|time|timestamp)\b")
+_SQL_CLOCK = re.compile(
+    r"(?i)'now'|\b(now|today)\(\)|\scurrent_(date|time|timestamp)\b"
+    r"|[\s(,=<>]((date|time|datetime|julianday|unixepoch)\(\)|strftime\('[^']*'\))"
+)
+_UNSEEN_ATTACH = re.compile(r"(?i)(^|;)\s*attach\s+(?!\s|(database\s+)?'[^'{%]+'\s)")
 _SQL_READS = re.compile(r"(?i)\s*(select|from|with)\s")
 _SQL_WRITES = re.compile(
     r"(?i)\b(insert|create|update|delete|drop|alter|replace|copy|merge|pragma|vacuum|commit)"
@@ -171,5 +175,7 @@ def _unseen(libraries: set[str], words: set[str], strings: tuple[str, ...]) -> I
             yield f"it hands work to other processes through {library}"
         elif library in _UNWATCHED and any(re.fullmatch(_UNWATCHED[library], w) for w in words):
             yield f"it reads through {library}, which does not show what it opens"
+    if libraries & {"sqlite3", "sqlalchemy"} and any(map(_UNSEEN_ATTACH.search, strings)):
+        yield "it attaches a SQLite file by a path that it builds"
     if any(map(_SERVER_URL.match, strings)):
         yield "it talks to a database server"

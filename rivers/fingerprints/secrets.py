@@ -4,6 +4,7 @@ import datetime
 import decimal
 import enum
 import functools
+import itertools
 import linecache
 import os
 import re
@@ -22,12 +23,17 @@ _MAY_BE_SECRET = re.compile("|".join(_WORDS), re.I)
 _IS_SECRET = re.compile(
     r"(?i)(^|_)(token|secret|passw(or)?d|credentials?|(api|access|private|account)_?key)($|_)"
 )
+# Under a name that says less, it takes the look of a generated key: letters and digits, unbroken.
+_MIXED_RUN = r"(?=[a-z]{,11}\d)(?=\d{,11}[a-z])[a-z\d]{12}"
+_LIKE_A_KEY = re.compile(rf"(?i)(?![/.~])(?=.*{_MIXED_RUN})[\w+/=.~-]+")
 _NAME = rf"(?:{_MAY_BE_SECRET.pattern}|pwd)\w*"
 _IN_TEXT = (
     re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)"),
     re.compile(r"(?i)(\b(?:bearer|basic) )([\w.~+/=-]{6,})"),
+    re.compile(r"""(Secret(?:Str|Bytes)\(\s*\w?["']+)([^"'\n]+)"""),
 )
 _SETTING_IN_TEXT = re.compile(rf"""(?i)([?&;"' ]\w*{_NAME}=)([^\s&;"'{{][^\s&;"']*)""")
+_PASSWORD_IN_DSN = re.compile(r"(?i)\b(?:password|pwd)=([^\s&;]+)")
 _STRING = re.compile(r"""(["']).*?\1""")
 _ASSIGNED = re.compile(
     rf"""(?i)({_NAME}(?:["'\]]*\s*(?::\s*\w+\s*)?[=:]\s*(?:\w*\()?|["']\s*,\s*))(["']).*?\2"""
@@ -45,6 +51,7 @@ _PLAIN = (
 _LONGEST_SHOWN, _MOST_ITEMS = 120, 20
 # Blanking every "a" or "1" would ruin the logs, and hide nothing.
 _SHORTEST_SECRET = 6
+_LONGEST_SECRET, _MOST_SETTINGS = 10_000, 100
 
 
 class Discretion:
@@ -117,23 +124,42 @@ def without_secret_literals(source: str) -> str:
     return _ASSIGNED.sub(r"\1\2***\2", source)
 
 
-def secrets_in(holders: Iterable[object]) -> frozenset[str]:
-    """The secret texts in these, in the environment and among the notebook's globals."""
-    notebook = {k: v for k, v in vars(sys.modules["__main__"]).copy().items() if type(v) is str}
-    named = (*os.environ.items(), *((k, v) for k, v in notebook.items() if str(k)[0] != "_"))
-    found = [text for name, value in named if len(value) < 10_000 for text in _secrets(name, value)]
-    found += [text for holder in holders for text in _secrets("", holder)]
+def secrets_in(holders: Iterable[object], variables: Mapping[str, object] = {}) -> frozenset[str]:
+    """The secret texts in these, the environment, the notebook's globals and other `variables`."""
+    named = [*vars(sys.modules["__main__"]).copy().items(), *variables.items()]
+    found = itertools.chain(
+        *(_secrets(name, value, 3) for name, value in named if str(name)[0] != "_"),
+        *(_secrets(name, value, 0, is_setting=True) for name, value in os.environ.items()),
+        *(_secrets("", holder, 4, is_setting=True) for holder in holders),
+    )
     return frozenset(text for text in found if len(text) >= _SHORTEST_SECRET)
 
 
-def _secrets(name: str, value: Any, depth: int = 4) -> Iterator[str]:
-    if hasattr(value, "get_secret_value"):
+def _secrets(name: str, value: Any, depth: int, *, is_setting: bool = False) -> Iterator[str]:
+    kind = type(value)
+    if issubclass(kind, str):
+        yield from _in_text(name, value, is_setting) if len(value) < _LONGEST_SECRET else ()
+    elif hasattr(kind, "get_secret_value"):
         yield from _secrets("secret", value.get_secret_value(), depth)
-    elif isinstance(value, str):
-        if _IS_SECRET.search(name):
-            yield value
-        elif "://" in value:
-            yield from (match[2] for match in _IN_TEXT[0].finditer(value))
-    elif depth and (isinstance(value, Mapping) or hasattr(type(value), "model_fields")):
+    elif kind in (tuple, list) and len(value) <= _MOST_ITEMS and _IS_SECRET.search(name):
+        yield from (item for item in value if type(item) is str)
+    elif depth and (hasattr(kind, "model_fields") or _is_a_few(value, is_setting)):
         for field, item in dict(value).items():
-            yield from _secrets(str(field), item, depth - 1)
+            yield from _secrets(str(field), item, depth - 1, is_setting=is_setting)
+
+
+def _is_a_few(value: Any, is_setting: bool) -> bool:
+    """A larger dict among the globals is data, and another mapping may be slow to read."""
+    if is_setting:
+        return isinstance(value, Mapping)
+    return type(value) is dict and len(value) <= _MOST_SETTINGS
+
+
+def _in_text(name: str, text: str, is_setting: bool) -> Iterator[str]:
+    may_be = is_setting or _MAY_BE_SECRET.search(name)
+    if _IS_SECRET.search(name) or (may_be and _LIKE_A_KEY.fullmatch(text)):
+        yield text
+    if "://" in text:
+        yield from (match[2] for match in _IN_TEXT[0].finditer(text))
+    if "=" in text:
+        yield from (match[1] for match in _PASSWORD_IN_DSN.finditer(text))

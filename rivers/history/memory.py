@@ -139,14 +139,20 @@ class StoredMemory:
         self._rows("REPLACE INTO files VALUES (?, ?, ?)", (place, signature, digest))
         return digest
 
-    def is_whole(self, stored: Stored) -> bool:
-        if stored.blob is None or stored.blob.file is None:
+    def is_whole(self, stored: Stored, made: int = 0) -> bool:
+        """Its file is read only if that was written to, or copied, after the time it was `made`."""
+        blob = stored.blob
+        if blob is None or blob.file is None:
             return True
+        path = Path(self._store.values.folder, blob.file)
         try:
-            status = Path(self._store.values.folder, stored.blob.file).stat()
+            status = path.stat()
         except OSError:
             return False
-        return status.st_size == stored.blob.size
+        is_suspect = blob.digest and status.st_mtime_ns > made
+        return status.st_size == blob.size and (
+            not is_suspect or self.holds(Probe("read", str(path), blob.digest))
+        )
 
     def shown(self, label: str, digest: str) -> str | None:
         rows = self._rows("SELECT text FROM texts WHERE label = ? AND digest = ?", (label, digest))

@@ -13,6 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+import xxhash
+
 VERSION = 1
 INLINE_LIMIT = 16 * 1024
 # A map holds a descriptor for as long as its value lives, so only large files get one.
@@ -27,6 +29,11 @@ class Blob(NamedTuple):
     file: str | None = None
     """A path inside the folder that it was written to."""
 
+    @property
+    def digest(self) -> str:
+        """The hash of the file's content, if its name has one after a hyphen."""
+        return (self.file or "").partition("-")[2]
+
 
 def write_blob(segments: Sequence[bytes | memoryview], folder: str, subfolder: str = "") -> Blob:
     sizes = [len(segment) for segment in segments]
@@ -38,7 +45,10 @@ def write_blob(segments: Sequence[bytes | memoryview], folder: str, subfolder: s
     if size <= INLINE_LIMIT:
         return Blob(size, inline=b"".join(pieces))
     # The name is new, and nothing refers to it until this returns, so no reader sees a part.
-    name = PurePosixPath(subfolder, os.urandom(12).hex())
+    hasher = xxhash.xxh3_128()
+    for piece in pieces:
+        hasher.update(piece)
+    name = PurePosixPath(subfolder, f"{os.urandom(12).hex()}-{hasher.hexdigest()}")
     path = Path(folder, name)
     path.parent.mkdir(exist_ok=True)
     try:

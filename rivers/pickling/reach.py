@@ -11,7 +11,7 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, Modu
 from typing import Any, NamedTuple
 
 from rivers.definitions.record import Declared
-from rivers.pickling.bytecode import HOLDS_STRINGS, names_in, strings_in
+from rivers.pickling.bytecode import HOLDS_STRINGS, CodeNames, names_in, strings_in
 from rivers.pickling.origins import Origin, is_local, module_origin, namespace_origin
 
 Namespace = dict[str, Any]
@@ -49,9 +49,12 @@ def _found_at_run_time(
     """The globals that code could get hold of with a name that it builds, or with none."""
     if "globals" in words:
         pieces = tuple(text for text in strings if len(text) > 1 and text.isidentifier())
-        for name, value in list(namespace.items()):
+        public = {name: value for name, value in list(namespace.items()) if name[0] != "_"}
+        named = [name for name in public if name.startswith(pieces) or name.endswith(pieces)]
+        yield from named
+        for name, value in public.items():
             is_own = type(value) is FunctionType and value.__globals__ is namespace
-            if name[0] != "_" and (is_own or name.startswith(pieces) or name.endswith(pieces)):
+            if is_own or (not named and isinstance(value, int | float | str)):
                 yield name
     if "__subclasses__" in words:
         for name, value in list(namespace.items()):
@@ -105,6 +108,8 @@ def reach_of(function: FunctionType) -> Reach:
         modules += [(module, "getattr" in names.words) for module in own]
         if not own:
             reach.imports.append(name)
+    if "sys.modules" in names.attributes or "__main__" in names.imports:
+        reach.bindings.extend(_through_their_module(namespace, names, strings))
     opened: set[str] = set()
     for module, whole in modules:
         if isinstance(module, ModuleType):
@@ -112,6 +117,20 @@ def reach_of(function: FunctionType) -> Reach:
                 module, None if whole or "__dict__" in names.words else names.words, reach, opened
             )
     return reach
+
+
+def _through_their_module(
+    namespace: Namespace, names: CodeNames, strings: list[str]
+) -> Iterator[tuple[Namespace, str]]:
+    """Globals that are read as in `sys.modules[__name__].RATE`."""
+    meant = {*strings, *names.imports, "__name__" in names.globals and namespace.get("__name__")}
+    for module in sorted(sys.modules.keys() & meant):
+        if module_origin(module) is not Origin.LIBRARY:
+            members = vars(sys.modules[module])
+            read = {name for name in names.words & members.keys() if not name.startswith("__")}
+            if "getattr" in names.words:
+                read.update(_found_at_run_time(members, frozenset({"globals"}), strings))
+            yield from ((members, name) for name in sorted(read))
 
 
 def reach_of_class(cls: type) -> Reach:

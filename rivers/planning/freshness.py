@@ -38,7 +38,7 @@ class Memory(Protocol):
 
     def holds(self, probe: Probe) -> bool: ...
 
-    def is_whole(self, stored: Stored) -> bool: ...
+    def is_whole(self, stored: Stored, made: int) -> bool: ...
 
     def shown(self, label: str, digest: str) -> str | None: ...
 
@@ -135,7 +135,7 @@ class Judge:
         ):
             yield reasons.Expired(cache)
         outputs = result.outputs.values() if subject.is_split else [result.outputs[name]]
-        if not all(map(memory.is_whole, outputs)):
+        if not all(memory.is_whole(stored, result.time) for stored in outputs):
             yield reasons.ValueLost(name)
         yield from map(probe_reason, self._lapsed(subject, result.evidence.probes))
 

@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Iterable, Sequence
 
-from rivers.definitions.record import name_of
+from rivers.definitions.record import OutputDef, name_of
 from rivers.exceptions import AssetNotFoundError, RiversError
 from rivers.planning.graph import Graph
 from rivers.spelling import suggest
@@ -48,14 +48,17 @@ def _select(graph: Graph, terms: Iterable[str]) -> list[str]:
     return [name for name in graph.producer if name in chosen]
 
 
+def labels_of(output: OutputDef) -> dict[str, tuple[str, ...]]:
+    groups = (output.group,) if output.group else ()
+    return {"group": groups, "tag": output.tags, "kind": output.kinds}
+
+
 def _matches(graph: Graph, term: str) -> list[str]:
     facet, colon, wanted = term.partition(":")
     if colon and facet in ("group", "tag", "kind"):
         labels: dict[str, list[str]] = {}
         for name in graph.public:
-            output = graph.outputs[name]
-            held = {"group": (output.group,), "tag": output.tags, "kind": output.kinds}[facet]
-            for label in filter(None, held):
+            for label in labels_of(graph.outputs[name])[facet]:
                 labels.setdefault(label, []).append(name)
         if wanted not in labels:
             raise AssetNotFoundError(

@@ -7,8 +7,8 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from rivers.exceptions import ConfigurationError, RiversError
+from rivers_jupyter.commands.completion import matcher_for
 from rivers_jupyter.commands.parser import parse, usage
-from rivers_jupyter.commands.table import COMMANDS
 from rivers_jupyter.workspace import Workspace
 
 
@@ -28,9 +28,11 @@ def short_errors() -> Iterator[None]:
 class Magics:
     def __init__(self, shell: InteractiveShell, workspace: Workspace) -> None:
         self._shell, self._workspace = shell, workspace
+        self._matcher = matcher_for(workspace.pipeline)
 
     def register(self) -> None:
         def rivers(line: str, cell: str | None = None) -> Any:
+            __tracebackhide__ = True
             with short_errors():
                 return self._line(line) if cell is None else self._cell(line, cell)
 
@@ -38,9 +40,10 @@ class Magics:
         # IPython would otherwise expand {braces} and $names in the line.
         vars(rivers)["_ipython_magic_no_var_expand"] = True
         self._shell.register_magic_function(rivers, "line_cell")
-        self._shell.set_hook("complete_command", self._complete, re_key=r"(.*=\s*)?%%?rivers\s")
+        self._shell.Completer.custom_matchers.append(self._matcher)
 
     def unregister(self) -> None:
+        self._shell.Completer.custom_matchers.remove(self._matcher)
         for kind in ("line", "cell"):
             self._shell.magics_manager.magics[kind].pop("rivers", None)
 
@@ -52,6 +55,7 @@ class Magics:
         return getattr(self._workspace, command)(*words, **keywords)
 
     def _cell(self, line: str, cell: str) -> Any:
+        __tracebackhide__ = True  # An error in the cell is shown as any cell's is.
         _, words, keywords = parse(f"run {line.strip().removeprefix('run ')}")
         if words or keywords["job"]:
             raise ConfigurationError("%%rivers runs what its cell defines, and takes only flags.")
@@ -69,16 +73,3 @@ class Magics:
         if not names:
             raise ConfigurationError("This cell defines no asset to run. Remove its %%rivers line.")
         return self._workspace.run(*names, **keywords)
-
-    def _complete(self, _: object, event: Any) -> list[str]:
-        before = event.text_until_cursor.partition("rivers")[2].split()
-        done = before if event.text_until_cursor.endswith(" ") else before[:-1]
-        command = "run" if event.line.startswith("%%") else done[0] if done else "help"
-        if command == "help" or command not in COMMANDS:
-            return list(COMMANDS)
-        flags = [
-            argument.name for argument in COMMANDS[command].arguments if argument.name != "words"
-        ]
-        if command == "config":
-            return [f"{key}=" for key in self._workspace.pipeline.settings.described()]
-        return [*flags, *self._workspace.pipeline.known_names()]

@@ -96,6 +96,19 @@ def _refuse_differences(ours: Likeness, theirs: Likeness | str) -> None:
             )
 
 
+def _refuse_relative_paths(pipeline: Pipeline, target: Path) -> None:
+    """A module runs in its own folder, where they would lead to other files."""
+    repo = pipeline.latest
+    for key, verdicts in pipeline.check(repo, repo.graph.public).survey.verdicts.items():
+        results = filter(None, (verdict.result for verdict in verdicts.values()))
+        for probe in (probe for result in results for probe in result.evidence.probes):
+            if probe.is_of_path and not Path(probe.subject).is_absolute():
+                raise ConfigurationError(
+                    f"Cannot export {key} to another folder: it uses {probe.subject}, which would "
+                    f"be looked for in {target.parent}. Export to this folder, or use a full path."
+                )
+
+
 def export(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, *, force: bool) -> int:
     """Gives the number of assets."""
     if target.suffix.lower() != ".py":
@@ -106,6 +119,8 @@ def export(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, *, fo
     if not repo.graph.steps:
         raise ConfigurationError("There are no assets to export. Define one first.")
     repo.validate()
+    if target.parent.resolve() != Path.cwd():
+        _refuse_relative_paths(pipeline, target)
     ours = likeness_of(repo)
     text = _text(pipeline, namespace, target, ours)
     draft = target.with_name(f".rivers-{os.urandom(4).hex()}.py")

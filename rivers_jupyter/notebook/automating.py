@@ -19,7 +19,7 @@ from rivers_jupyter.render.words import count_of
 from rivers_jupyter.widgets.live_run import LiveRun
 from rivers_jupyter.widgets.screen import Screen
 
-_VERBS = ("start", "stop", "status", "on", "off")
+VERBS = ("start", "stop", "status", "on", "off")
 
 
 class _Daemon(AutomationDaemon):
@@ -57,8 +57,8 @@ class Automating:
         self.daemon: _Daemon | None = None
 
     def obey(self, verb: str, names: tuple[str, ...], interval: str | None) -> None:
-        if verb not in _VERBS:
-            raise ConfigurationError(f"The daemon has no {verb!r}. {suggest(verb, _VERBS)}")
+        if verb not in VERBS:
+            raise ConfigurationError(f"The daemon has no {verb!r}. {suggest(verb, VERBS)}")
         if bool(names) != (verb in ("on", "off")) or (interval and verb != "start"):
             raise ConfigurationError("Give names only to on and off, and --interval only to start.")
         for name in names:

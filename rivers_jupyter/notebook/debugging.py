@@ -7,6 +7,7 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from rivers.definitions.jobs import Config
+from rivers.exceptions import ExecutionError
 from rivers.pickling.origins import is_installed
 from rivers.repository.rehearsal import Rehearsal
 from rivers_jupyter.notebook.pipeline import Pipeline
@@ -42,6 +43,11 @@ class Debugging:
             rehearsal.call()
         except Exception as error:
             print(f"{rehearsal.key} failed with {type(error).__name__}: {error}", file=sys.stderr)
+            if not getattr(getattr(self._shell, "kernel", None), "_allow_stdin", True):
+                raise ExecutionError(
+                    "The debugger needs input, and this front end gives none. "
+                    "Add --inputs to get the step's inputs."
+                ) from None
             debugger = self._shell.InteractiveTB.debugger_cls()
             debugger.reset()
             debugger.interaction(None, users_part(error.__traceback__))

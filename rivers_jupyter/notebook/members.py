@@ -103,6 +103,6 @@ def expand(label: str, value: Any) -> Iterator[Any]:
         yield value
     else:
         raise ConfigurationError(
-            f"{label} holds a {type(value).__name__}, which cannot be registered. Give assets, "
+            f"{label} holds something of type {type(value).__name__}. Register assets, "
             "tasks or jobs, a list of them, a module or a CodeRepository."
         )

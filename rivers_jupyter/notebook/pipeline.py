@@ -188,6 +188,3 @@ class Pipeline:
                 )
                 if isinstance(name, str) and module_origin(name) is Origin.LIBRARY:
                     yield name
-
-    def known_names(self) -> list[str]:
-        return self.latest.graph.public

@@ -51,11 +51,12 @@ def _backfill(result: BackfillResult) -> Report:
     keys = [str(key) for key in result.partition_keys]
     counts = {"completed": result.completed, "failed": result.failed, "canceled": result.canceled}
     ending = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    ending = ending or (result.status if keys else "nothing to run")
     what = count_of(len(keys), "partition") + (f": {some(keys, 4)}" if keys else "")
     return quiet_line(
         f"rivers · would backfill {what}"
         if result.is_dry_run
-        else f"rivers · backfill {result.backfill_id[:8]} of {what} · {ending or result.status}"
+        else f"rivers · backfill {result.backfill_id[:8]} of {what} · {ending}"
     )
 
 

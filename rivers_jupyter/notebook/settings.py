@@ -111,6 +111,13 @@ def _text(value: Any, _: object) -> str:
     return str(value)
 
 
+def _folder(value: Any, _: object) -> Path:
+    folder = Path(_text(value, _)).expanduser().absolute()
+    if folder.is_file():
+        raise ConfigurationError(f"store is {value!r}, which is a file. Give a folder.")
+    return folder
+
+
 def _size(value: Any, _: object) -> Any:
     if parse_quantity(value) is None:
         raise ConfigurationError(f"store_limit is {value!r}. Give a size, such as 10GB.")
@@ -147,7 +154,7 @@ _READERS: dict[str, Any] = {
     "executor": read_executor,
     "workers": read_workers,
     "pipeline": _text,
-    "store": lambda value, _: Path(_text(value, _)).expanduser().absolute(),
+    "store": _folder,
     "store_limit": _size,
     "resources": lambda value, _: None if value in ("", "none") else value,
     "pool_limits": _pool_limits,

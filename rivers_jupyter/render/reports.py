@@ -152,7 +152,12 @@ def show_report(name: str, status: Status, step: StepView | None) -> Report:
         status.state, title, f"made {age(step.ended)}" if step and step.ended else ""
     )
     html += f'<div class="rv-body">{prose(why)}</div>' * bool(why)
-    text = "\n".join(filter(None, [title, why, step_text(step) if step else ""]))
+    facts = (
+        f"    {label}: {clipped(str(fact['value']), 200)}"
+        for result in (step.results.values() if step else ())
+        for label, fact in result.metadata.items()
+    )
+    text = "\n".join(filter(None, [title, why, step_text(step) if step else "", *facts]))
     return Report(
         text,
         markup.card(html, step_row(step, is_open=True) if step else ""),

@@ -30,7 +30,7 @@ class Examiner:
             self.autopsy.failure = failed(rehearsal.key, error).failure
             for frame, _ in list(traceback.walk_tb(users_part(error.__traceback__)))[-1:]:
                 self._globals, self._locals = frame.f_globals, dict(frame.f_locals)
-        self._secrets = secrets_in([self._locals])
+        self._secrets = secrets_in([], self._locals)
         printed = "".join(event.text for event in said if isinstance(event, Printed))
         self.autopsy.printed = blanked(printed[-_LONGEST:], self._secrets)
         if failure := self.autopsy.failure:

@@ -3,6 +3,7 @@ import decimal
 import importlib
 import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -418,3 +419,41 @@ def test_bodies_differ_exactly_when_their_code_does(open_cells, tmp_path):
             assert cells.update() == set(), spread
     finally:
         cells.close()
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "sys.modules[__name__].V1",
+        "sys.modules['__main__'].V1",
+        "getattr(sys.modules[__name__], chr(86) + '1')",
+        "globals()[chr(86) + '1']",
+    ],
+)
+def test_a_global_that_is_reached_by_a_detour_is_tracked(cells, reading):
+    cells(f"import sys\nV1 = 1\nreader = rs.Asset(lambda: {reading}, name='reader')")
+    assert (cells.update(), cells.update()) == ({"reader"}, set())
+    cells("V1 = 2")
+    assert (cells.update(), cells.load("reader")) == ({"reader"}, 2)
+
+
+@pytest.mark.parametrize(
+    ("setup", "said"),
+    [
+        ("STRIPE_KEY = 'sk_SEK4eC39HqLyjWD'", "STRIPE_KEY"),
+        ("CONF = {'db': {'password': 'SEKrets'}}", "CONF"),
+        ("credentials = ('me', 'SEKrets')", "credentials"),
+        ("DSN = 'host=db password=SEKrets'", "DSN"),
+        ("from pydantic import SecretStr", "len(SecretStr('SEKrets'))"),
+        ("os.environ['VENDOR'] = 'SEK4eC39HqLyjWD'", "os.environ['VENDOR']"),
+    ],
+)
+def test_a_secret_that_a_step_says_is_not_stored(cells, monkeypatch, setup, said):
+    monkeypatch.setenv("VENDOR", "")
+    cells(f"{setup}\nsort_key = 'arr_delay_2013'")
+    cells(f"loud = rs.Asset(lambda: print({said}, sort_key), name='loud')")
+    repo = cells.repo
+    (logs,) = repo.storage.get_run_logs(repo.materialize().run_id)
+    assert "arr_delay_2013" in logs.stdout
+    stored = b"".join(file.read_bytes() for file in Path(".rivers").glob("history.*"))
+    assert b"SEK" not in stored

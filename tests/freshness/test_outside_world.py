@@ -321,3 +321,31 @@ def test_a_file_that_changes_while_the_step_runs_leaves_it_stale(cells, reading)
     signal("saved")
     handle.wait()
     assert (cells.update(), cells.load("reader")) == ({"reader"}, 2)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "f\"ATTACH '{at('db')}' AS o\"",
+        "'attach database ? as o', [at('db')]",
+        "'SELECT date()'",
+        "\"SELECT strftime('%s')\"",
+    ],
+)
+def test_what_sqlite_reaches_unseen_makes_a_snapshot(cells, query):
+    write_data(1)
+    reading = f"sqlite3.connect(':memory:').execute({query}).fetchall()"
+    cells(LIBRARIES + f"reader = rs.Asset(lambda: {reading}, name='reader')")
+    assert (cells.update(), cells.state("reader")) == ({"reader"}, "snapshot")
+
+
+def test_a_stored_value_that_is_altered_is_made_again_and_one_that_is_copied_is_not(cells):
+    cells("large = rs.Asset(lambda: b'x' * 100_000, name='large')")
+    cells.update()
+    (file,) = Path(".rivers/values").glob("*/*")
+    later = (file.stat().st_mtime + 60,) * 2
+    os.utime(file, later)
+    assert cells.update() == set()
+    file.write_bytes(file.read_bytes().replace(b"xx", b"yy", 1))
+    os.utime(file, later)
+    assert (cells.update(), cells.load("large")) == ({"large"}, b"x" * 100_000)

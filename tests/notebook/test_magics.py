@@ -229,16 +229,29 @@ def test_users_text_stays_text(kernel):
 def test_help_and_completion(kernel):
     assert "%rivers why" in kernel.run("%rivers help").text
     assert "%rivers run late_rate --force" in kernel.run("%rivers help run").text
+    kernel.run("daily = rs.Job('daily', [rs.Asset(lambda: 1, name='x')])")
+    kernel.run("sorted_ = rs.Asset(lambda: 1, name='sorted_', group='raw')")
     for line, expected in (
         ("%rivers st", "status"),
         ("%rivers run mi", "middle"),
-        ("%rivers run --fo", "--force"),
+        ("value = %rivers load mi", "middle"),
+        ("%rivers run +mi", "+middle"),
+        ("%rivers run --f", "--force"),
+        ("%%rivers --f", "--force"),
+        ("%rivers run --job ", "daily"),
+        ("%rivers run group:r", "group:raw"),
+        ("%rivers daemon sto", "stop"),
     ):
         reply = kernel.client.complete(line, reply=True, timeout=60)["content"]
-        assert any(
-            (line[: reply["cursor_start"]] + match).endswith(f" {expected}")
-            for match in reply["matches"]
-        )
+        completed = [line[: reply["cursor_start"]] + match for match in reply["matches"]]
+        assert [text.split()[-1] for text in completed] == [expected], line
+
+
+def test_slips_get_short_errors(kernel):
+    assert "magics.py" not in kernel.fail("%%rivers\n1 / 0").traceback
+    kernel.run("boom = rs.Asset(lambda: 1 / 0, name='boom')\nopen('notes', 'w').close()")
+    assert "Add --inputs" in kernel.fail("%rivers debug boom").traceback
+    assert "is a file" in kernel.fail("%rivers config store=notes").traceback
 
 
 def test_terminal_ipython_gets_clean_text():

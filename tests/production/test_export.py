@@ -243,3 +243,9 @@ def test_the_module_keeps_to_the_notebooks_store_limit(kernel, cli):
     kernel.run("%rivers export out.py")
     assert [ran(cli, "out.py", "--force") for _ in range(2)] == [["x"], ["x"]]
     assert sum(path.is_file() for path in Path(".rivers/values").rglob("*")) == 1
+
+
+def test_another_folder_is_refused_for_a_step_with_a_relative_path(kernel):
+    kernel.run("import os\nos.mkdir('sub')\nopen('in.txt', 'w').close()")
+    kernel.run("text = rs.Asset(lambda: open('in.txt').read(), name='text')\n%rivers run")
+    assert "it uses in.txt" in kernel.fail("%rivers export sub/pipeline.py").traceback
