@@ -35,7 +35,6 @@ class Catalog(abc.ABC):
         jobs: Sequence[Job] | None = None,
         schedules: Sequence[Schedule] | None = None,
         sensors: Sequence[Sensor] | None = None,
-        *,
         default_executor: Executor | None = None,
         resources: Mapping[str, object] | None = None,
         partition_defs: Mapping[str, PartitionsDefinition] | None = None,

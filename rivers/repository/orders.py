@@ -70,6 +70,8 @@ class Order:
 
 
 class RunKeywords(TypedDict, total=False):
+    """They may also be given by position, in this order."""
+
     tags: Tags | None
     raise_on_error: bool
     config: Config | None
@@ -83,7 +85,6 @@ class RunKeywords(TypedDict, total=False):
 def order_of_run(
     named: Collection[str] | None,
     partition_key: KeyLike | None,
-    *,
     tags: Tags | None = None,
     raise_on_error: bool = True,
     config: Config | None = None,

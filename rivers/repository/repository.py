@@ -86,23 +86,24 @@ class CodeRepository(Catalog):
         self,
         selection: Selection | None = None,
         partition_key: KeyLike | None = None,
+        *in_order: Any,
         **options: Unpack[RunKeywords],
     ) -> RunResult:
         """Runs all that is selected, or `only_stale` ones. Unselected inputs are loaded."""
-        return self._execute(order_of_run(self._named(selection), partition_key, **options))
+        order = order_of_run(self._named(selection), partition_key, *in_order, **options)
+        return self._execute(order)
 
     def submit(
         self,
         selection: Selection | None = None,
         partition_key: KeyLike | None = None,
+        *in_order: Any,
         **options: Unpack[RunKeywords],
     ) -> RunHandle:
         """`materialize`, in the background. The run keeps the definitions that it began with."""
-        order = replace(
-            order_of_run(self._named(selection), partition_key, **options), is_background=True
-        )
-        watch = watchers[-1](self.storage)
-        return RunHandle(self.prepare(order), watch, raise_on_error=order.stop_on_failure)
+        order = order_of_run(self._named(selection), partition_key, *in_order, **options)
+        run, watch = self.prepare(replace(order, is_background=True)), watchers[-1](self.storage)
+        return RunHandle(run, watch, raise_on_error=order.stop_on_failure)
 
     def observe(
         self, asset_names: Selection | None = None, partition_key: KeyLike | None = None
@@ -126,13 +127,7 @@ class CodeRepository(Catalog):
         config: Config | None = None,
     ) -> RunResult:
         """Runs a verb of the selected assets, or of all that have it."""
-        order = order_of_run(
-            self._named(selection),
-            partition_key,
-            tags=tags,
-            raise_on_error=raise_on_error,
-            config=config,
-        )
+        order = order_of_run(self._named(selection), partition_key, tags, raise_on_error, config)
         return self._execute(replace(order, action=action))
 
     def backfill(

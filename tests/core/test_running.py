@@ -395,3 +395,10 @@ def test_a_workers_log_records_reach_the_callers_file(repository, tmp_path):
         logging.getLogger("mine").removeHandler(handler)
         handler.close()
     assert (tmp_path / "run.log").read_text() == "got 3\n"
+
+
+def test_the_arguments_of_a_repository_and_of_a_run_may_go_by_position():
+    failing = rs.Asset(lambda: 1 / 0, name="failing")
+    repo = rs.CodeRepository([failing], None, None, None, None, rs.Executor.in_process())
+    result = repo.materialize(["failing"], None, [("team", "data")], False, None, "mine")
+    assert (result.success, repo.storage.get_run("mine").tags) == (False, [("team", "data")])
