@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import locale
 import os
 import subprocess
 import sys
@@ -74,13 +75,17 @@ class Command:
             cwd=self.cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            errors="replace",
             check=False,
         )
+        # Text mode would turn each carriage return into a newline.
+        out, err = (
+            raw.decode(locale.getpreferredencoding(False), "replace")
+            for raw in (done.stdout, done.stderr)
+        )
         if done.returncode:
-            raise OSError(f"The command exited with code {done.returncode}: {done.stderr.strip()}")
-        sys.stderr.write(done.stderr)
-        return done.stdout.removesuffix("\n")
+            raise OSError(f"The command exited with code {done.returncode}: {err.strip()}")
+        sys.stderr.write(err)
+        return out.removesuffix(os.linesep)
 
 
 class BashTask(Task):

@@ -9,8 +9,9 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum, auto
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from rivers.engine.aftermath import Aftermath
 from rivers.engine.conductor import Conductor
@@ -90,7 +91,7 @@ class Run:
         with routed_streams, routed_logs, self._mailbox.shielded(_Signal.CANCEL):
             try:
                 clock.start()
-                while chore := self._chores.get():
+                while chore := self._next_chore():
                     chore()
             except BaseException:
                 self._signal(_Signal.INTERRUPT)
@@ -103,6 +104,12 @@ class Run:
         if self._fault:
             raise self._fault
         return ledger.result(self.id, success=self.status == "Success"), ledger.first_error()
+
+    def _next_chore(self) -> Callable[[], None] | None:
+        """The system may give an interrupt to another thread, and that wakes nothing here."""
+        while True:
+            with suppress(Empty):
+                return self._chores.get(timeout=_TICK)
 
     def withdraw(self) -> None:
         """For a run that was prepared only to see what it would do."""

@@ -28,6 +28,10 @@ class Release(NamedTuple):
     tokens: list[str]
 
 
+class Released(NamedTuple):
+    faults: str
+
+
 class Fetch(NamedTuple):
     """Asks for a global that only an input refers to. The answer is a parcel, or None."""
 

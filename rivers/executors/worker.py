@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from rivers.executors.protocol import Finished, Release
+from rivers.executors.protocol import Finished, Release, Released
 from rivers.executors.spool import Spools
 from rivers.executors.worker_main import serve
 from rivers.pickling.origins import file_signature
@@ -108,7 +108,8 @@ class Worker:
                     self.forward_prints(printed)
                 if isinstance(message, Finished):
                     self._imported |= message.imported
-                if isinstance(message, Release):
+                if isinstance(message, Released):
+                    sys.stderr.write(message.faults)
                     self._released.set()
                 else:
                     self._tell(message)

@@ -15,7 +15,16 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from rivers.executors.notebook_habits import adopt_habits
-from rivers.executors.protocol import Assignment, Fetch, Finished, Logged, Preload, Release, Rest
+from rivers.executors.protocol import (
+    Assignment,
+    Fetch,
+    Finished,
+    Logged,
+    Preload,
+    Release,
+    Released,
+    Rest,
+)
 from rivers.executors.spool import STREAMS, point_descriptors_at, remove
 from rivers.executors.surroundings import Restorer, Surroundings
 from rivers.pickling.arrival import Arrival
@@ -103,8 +112,7 @@ class _Server:
                 case Surroundings() as surroundings:
                     self._restorer = Restorer(surroundings, self._restorer)
                 case Release(tokens):
-                    tear_down(tokens)
-                    self._send(Release(tokens))
+                    self._send(Released(tear_down(tokens)))
                 case Preload(modules):
                     for module in modules:
                         with suppress(Exception):  # A step that needs it will say what is wrong.

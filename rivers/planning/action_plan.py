@@ -30,7 +30,9 @@ def targets_of(graph: Graph, verb: str, named: Collection[str] | None) -> list[s
     if lacking or (named is None and not names):
         known = {each for name in lacking[:1] or graph.public for each in actions_of(graph, name)}
         subject = f"{lacking[0]} has no" if lacking else "No asset has the"
-        remedy = "That verb is run by itself." if verb in RESERVED else suggest(verb, known)
+        remedy = (
+            "Use materialize() or observe() for that." if verb in RESERVED else suggest(verb, known)
+        )
         raise AssetNotFoundError(f"{subject} action {verb!r}. {remedy}")
     return list(dict.fromkeys(names))
 

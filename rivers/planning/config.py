@@ -51,14 +51,13 @@ def check_config(steps: Mapping[str, Step], config: Config | None) -> None:
                     else "Annotate its context, as in `ctx: rs.AssetExecutionContext[Model]`."
                 )
             )
+    for step in steps.values():
+        if step.config_model:
+            _keywords(step, config)  # It refuses an unknown field, even outside the selection.
 
 
-def build_config(step: Step, config: Config | None) -> Any:
+def _keywords(step: Step, config: Config | None) -> dict[str, object]:
     model = step.config_model
-    if model is None:
-        return None
-    from pydantic import ValidationError
-
     fields = {k: v for name in _names(step) for k, v in (config or {}).get(name, {}).items()}
     known = {}
     for name, field in model.model_fields.items():
@@ -73,8 +72,17 @@ def build_config(step: Step, config: Config | None) -> Any:
             )
         alias, annotation = known[name]
         keywords[alias] = value.read_for(annotation) if isinstance(value, TypedText) else value
+    return keywords
+
+
+def build_config(step: Step, config: Config | None) -> Any:
+    model = step.config_model
+    if model is None:
+        return None
+    from pydantic import ValidationError
+
     try:
-        return model(**keywords)
+        return model(**_keywords(step, config))
     except ValidationError as error:
         # pydantic's own text repeats the input, which may be a secret.
         faults = (f"{'.'.join(map(str, e['loc'])) or 'config'}: {e['msg']}" for e in error.errors())

@@ -57,7 +57,7 @@ def refuse_idle_mappings(step: Step, inputs: set[str]) -> None:
     for name in step.definition.mappings.keys() - inputs:
         raise PartitionValidationError(
             f"{step.key}: it has a partition mapping for {name!r}, which is not one of its "
-            f"inputs. {suggest(name, inputs)}"
+            f"inputs. {suggest(name, inputs - {step.key})}"
         )
     if step.definition.backfill_strategy and not step.outputs[0].partitions_def:
         raise PartitionValidationError(

@@ -43,11 +43,14 @@ class Launcher:
         graph = self.graph
         if order.resume and not (order.run_id and self.storage.get_run(order.run_id)):
             raise ExecutionError(
-                "resume=True needs the id of an earlier run on this storage, as run_id_override."
+                f"There is no run {order.run_id!r} on this storage to resume. "
+                "Give the id of one as run_id_override."
             )
         order, keyring = self.narrowed(order)
         plan, asked = self.plan(order, keyring)
         keys, secrets = _all_keys(asked), secrets_of(plan)
+        if order.partitions is not None and not (keys or order.backfill_width):
+            raise ExecutionError("That names no partition. Give one key or more.")
         is_batch = not (order.backfill_width or order.only_stale) and len(keys) > 1
         options = RunOptions(
             order.executor or self.executor,
@@ -149,6 +152,7 @@ def facts_of(order: Order, asked: Asked, keyring: Keyring, secrets: frozenset[st
     is_backfill = bool(order.backfill_width)
     name = next(iter(asked), "")
     is_for_keys = order.partitions is not None and not is_backfill and any(asked.get(name, ()))
+    is_for_keys = is_for_keys and all(own == asked[name] for own in asked.values())
     return RunFacts(
         str(order.run_id or os.urandom(8).hex()),
         order.job,

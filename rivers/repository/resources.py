@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -42,7 +43,7 @@ class Resources:
                     held.lease, held.fields = held.lease._replace(token=os.urandom(8).hex()), fields
             if gone:
                 POOL.release(gone)
-                tear_down(gone)
+                sys.stderr.write(tear_down(gone))
             for key, name in wanted.items():
                 resource = resources[name]
                 if key not in _held:

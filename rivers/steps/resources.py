@@ -1,7 +1,6 @@
 """Sets each resource up once in a process, and tears it down once."""
 
 import inspect
-import sys
 import threading
 import traceback
 from collections.abc import Iterable
@@ -11,6 +10,8 @@ from rivers.exceptions import ConfigurationError
 
 _lock = threading.RLock()
 _live: dict[str, Any] = {}
+_globals: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+"""In a worker, a step's globals go when it ends, and a `teardown` from a cell needs them later."""
 
 
 class Lease(NamedTuple):
@@ -40,6 +41,9 @@ def ready(held: Any) -> Any:
     with _lock:
         if isinstance(resource, _Unbuilt):
             kind, fields = resource
+            namespace = getattr(getattr(kind, "teardown", None), "__globals__", {})
+            if namespace.get("__name__") == "__main__":
+                _globals[token] = namespace, dict(namespace)
             if token in _live:
                 # Each step brings the class anew, with the globals of its own run.
                 object.__setattr__(_live[token], "__class__", kind)
@@ -66,11 +70,16 @@ def _set_up(name: str, resource: Any) -> None:
         raise
 
 
-def tear_down(tokens: Iterable[str] | None = None) -> None:
+def tear_down(tokens: Iterable[str] | None = None) -> str:
+    """Gives the tracebacks of those that failed, since the others still have to be closed."""
+    faults = ""
     with _lock:
         for token in reversed(list(_live if tokens is None else tokens)):
+            namespace, as_it_was = _globals.pop(token, ({}, {}))
+            namespace.update(as_it_was)
             if hasattr(resource := _live.pop(token, None), "teardown"):
                 try:
                     resource.teardown()
-                except Exception:  # The others still have to be closed.
-                    traceback.print_exc(file=sys.stderr)
+                except Exception:
+                    faults += traceback.format_exc()
+    return faults

@@ -154,3 +154,16 @@ def test_an_async_setup_is_refused():
 
     with pytest.raises(exceptions.ConfigurationError, match="'client' has an async setup"):
         rs.CodeRepository([], resources={"client": Client()}).resolve()
+
+
+def test_an_unknown_field_is_refused_even_outside_the_selection():
+    class Limits(BaseModel):
+        rows: int = 1
+
+    @rs.Asset
+    def limited(ctx: rs.AssetExecutionContext[Limits]):
+        return ctx.config.rows
+
+    repo = rs.CodeRepository([limited, rs.Asset(lambda: 1, name="other")])
+    with pytest.raises(rs.exceptions.ConfigurationError, match="Did you mean 'rows'"):
+        repo.materialize(["other"], config={"limited": {"row": 2}})

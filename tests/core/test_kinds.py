@@ -268,3 +268,7 @@ def test_bash_tasks(repository, tmp_path):
     assert literal() == "$WORD; exit 1"
     with pytest.raises(OSError, match="code 3: oh no"):
         repository(tasks=[failing]).materialize()
+
+
+def test_a_program_keeps_its_carriage_returns():
+    assert rs.BashTask("lines", ["printf", "a\\rb\\r\\nc\\n"])() == "a\rb\r\nc"

@@ -125,3 +125,20 @@ def test_plain_materialize_always_runs_and_its_results_count(cells):
     cells("one = rs.Asset(lambda: 1, name='one')")
     assert [cells.repo.materialize().materialized_assets for _ in range(2)] == [["one"]] * 2
     assert cells.update() == set()
+
+
+def test_a_teardown_from_a_cell_has_its_globals_in_every_process(cells):
+    cells("""
+        LOG = os.path.abspath("resource.log")
+        def note(word):
+            with open(LOG, "a") as log:
+                log.write(word)
+        class Db(rs.Resource):
+            def setup(self): note("+")
+            def teardown(self): note("-")
+        RESOURCES = {"db": Db()}
+        user = rs.Asset(lambda db: 1, name="user")
+    """)
+    with cells.repo as repo:
+        repo.materialize()
+    assert Path("resource.log").read_text() in ("+-", "++--")

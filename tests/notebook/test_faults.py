@@ -298,6 +298,20 @@ def test_an_interrupt_that_a_hook_swallows_still_stops_the_run(kernel):
     assert kernel.states() == {"one": "fresh", "two": "missing"}
 
 
+def test_an_interrupt_that_another_thread_receives_stops_the_run(kernel):
+    kernel.run(
+        IN_A_CELL + "one = rs.Asset(lambda: signal('started') or wait_for('never'), name='one')"
+    )
+    kernel.fail("""
+        import threading
+        from signal import SIGINT, pthread_kill
+        interrupt = lambda: wait_for("started") or pthread_kill(threading.get_ident(), SIGINT)
+        threading.Thread(target=interrupt).start()
+        %rivers run
+    """)
+    assert last_status(kernel) == "Canceled"
+
+
 def test_workers_are_warm_before_the_first_run_and_give_memory_back(kernel):
     kernel.run("""
         import os, numpy as np

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import CommitProperties, DeltaTable
 
 import rivers as rs
 from rivers import PartitionsDefinition as Parts
@@ -333,3 +333,26 @@ def test_rows_that_were_never_made_or_were_replaced_do_not_pass_for_current():
         build(days).load_node("t", partition_key="2024-01-02")
     build(None).materialize()
     assert build(days).status()["t"].partitions["2024-01-01"] == "stale"
+
+
+def test_a_handlers_settings_have_an_effect_or_are_refused():
+    def repo_with(**settings):
+        class Rows(rs.DeltaAsset):
+            io_handler = rs.DeltaIOHandler("tables", **settings)
+            materialize = classmethod(lambda cls: pd.DataFrame({"id": [1]}))
+
+        return rs.CodeRepository([Rows], default_executor=rs.Executor.in_process())
+
+    repo_with().materialize()
+    with pytest.raises(rs.exceptions.ConfigurationError, match="settings for a merge"):
+        repo_with(merge_config=rs.MergeConfig("upsert", "s.id = t.id")).materialize()
+    kept = {"delta.logRetentionDuration": "interval 60 days"}
+    signed = CommitProperties(custom_metadata={"by": "me"})
+    repo = repo_with(mode="append", table_config=kept, commit_properties=signed)
+    repo.materialize()
+    for verb in ("optimize", "delete"):
+        repo.run_action(verb)
+        table = DeltaTable("tables/rows")
+        (commit,) = table.history(1)
+        assert (commit["operation"].lower(), commit["by"]) == (verb, "me")
+    assert kept.items() <= table.metadata().configuration.items()

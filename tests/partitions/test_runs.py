@@ -335,3 +335,9 @@ def test_one_value_for_a_batch_goes_stale_as_a_whole(repository, handler):
     assert (len(ran(repo)), ran(repo)) == (4, [])
     Path("b").write_text("B")
     assert ran(repo) == ["joined", "source b"] and repo.load_node(joined) == "aBc"
+
+
+def test_a_run_for_an_empty_list_of_keys_is_refused():
+    asset = rs.Asset(lambda: 1, name="a", partitions_def=rs.PartitionsDefinition.static_(["x"]))
+    with pytest.raises(rs.exceptions.ExecutionError, match="names no partition"):
+        rs.CodeRepository([asset]).materialize(partition_key=[])

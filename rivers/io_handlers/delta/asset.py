@@ -46,6 +46,10 @@ def _table(context: ActionContext[Any]) -> Iterator[DeltaTable | None]:
         yield table
 
 
+def _properties(context: ActionContext[Any]) -> dict[str, Any]:
+    return {n: getattr(context.io_handler, n) for n in ("writer_properties", "commit_properties")}
+
+
 def _optimize(context: ActionContext[OptimizeConfig]) -> ActionResult:
     with _table(context) as table:
         if table is None or not table.file_uris():
@@ -58,9 +62,11 @@ def _optimize(context: ActionContext[OptimizeConfig]) -> ActionResult:
             columns = (
                 [name.strip() for name in order.split(",")] if isinstance(order, str) else order
             )
-            done = table.optimize.z_order(columns, filters, config.target_size)
+            done = table.optimize.z_order(
+                columns, filters, config.target_size, **_properties(context)
+            )
         else:
-            done = table.optimize.compact(filters, config.target_size)
+            done = table.optimize.compact(filters, config.target_size, **_properties(context))
     return ActionResult.unchanged(
         {"files_added": done["numFilesAdded"], "files_removed": done["numFilesRemoved"]}
     )
@@ -68,7 +74,8 @@ def _optimize(context: ActionContext[OptimizeConfig]) -> ActionResult:
 
 def _vacuum(context: ActionContext[VacuumConfig]) -> ActionResult:
     with _table(context) as table:
-        deleted = table.vacuum(dry_run=False, **dict(context.config)) if table else []
+        options = dict(context.config, commit_properties=context.io_handler.commit_properties)
+        deleted = table.vacuum(dry_run=False, **options) if table else []
     return ActionResult.unchanged({"files_deleted": len(deleted)})
 
 
@@ -76,7 +83,8 @@ def _delete(context: ActionContext[Any]) -> None:
     with _table(context) as table:
         if table and table.file_uris():
             handler, metadata = context.io_handler, context.asset_metadata
-            done = table.delete(handler.partition_predicate(metadata, context.partition, table))
+            predicate = handler.partition_predicate(metadata, context.partition, table)
+            done = table.delete(predicate, **_properties(context))
             print(f"Deleted {done.get('num_deleted_rows') or 0:,} rows")
 
 

@@ -133,6 +133,12 @@ class DeltaIOHandler(BaseIOHandler):
         schema_mode = metadata.get("delta/schema_mode", self.schema_mode)
         _check_choice("mode", mode, _MODES)
         _check_choice("schema_mode", schema_mode or "merge", ("merge", "overwrite"))
+        is_inherited = self.merge_config and "delta/mode" not in metadata
+        if mode != "merge" and (is_inherited or "delta/merge_predicate" in metadata):
+            raise ConfigurationError(
+                f"{name}: it has settings for a merge, and its mode is {mode!r}. Give the handler "
+                "mode='merge', or set 'delta/mode' in the asset's metadata."
+            )
         parts = [*((partition and by_key(partition, obj)) or {"": obj}).values()]
         parts = [
             part.collect() if kind_of(type(part)) == "polars.LazyFrame" else part for part in parts
@@ -155,6 +161,9 @@ class DeltaIOHandler(BaseIOHandler):
         )
         with self.opened(name, metadata, to_change=True) as table:
             frame = pa.concat_tables([*map(to_arrow, parts)], promote_options="permissive")
+            wanted = self.table_config or {}
+            if table and not wanted.items() <= table.metadata().configuration.items():
+                table.alter.set_table_properties(wanted)
             write.carry_out(table, frame)
             written = table or DeltaTable(uri, storage_options=self.storage_options)
             written.update_incremental()  # Opening it again would read the whole log again.
