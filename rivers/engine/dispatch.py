@@ -115,10 +115,8 @@ class Dispatch:
                 # Conditions gather unrelated assets into one run, and the others are not at fault.
                 if not self._options.facts.launched_by.startswith("condition:"):
                     raise
-                self._shared[kind] = (
-                    Placement(Packed(refusing_work(step, refusal)), CALLER, {}),
-                    None,
-                )
+                failing = Placement(Packed(refusing_work(step, refusal)), CALLER, {})
+                self._shared[kind] = failing, None
         self.placements[step.key], instances = self._shared[kind]
         if instances:
             self.instances[step.key] = instances

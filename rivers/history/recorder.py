@@ -176,7 +176,7 @@ class Recorder:
                 yield unit.label, unit.digest, shown
 
     def flush(self) -> None:
-        """Rows are made here, all of a kind together, in half the time that they take singly."""
+        """Rows are made here, all of a kind together, which is quicker than one at a time."""
         if not (self._batch or self._events or self._results):
             return
         made = {

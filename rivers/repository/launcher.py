@@ -143,8 +143,10 @@ def _all_keys(asked: Asked) -> list[str]:
 def secrets_of(plan: Plan) -> frozenset[str]:
     graph = plan.graph
     handlers = {id(output.io_handler): output.io_handler for output in graph.outputs.values()}
-    holders = (*graph.wiring.resources.values(), *handlers.values(), *plan.configs.values())
-    return secrets_in(holder for holder in holders if holder is not None)
+    configs = {
+        f"config of {key}": config for key, config in plan.configs.items() if config is not None
+    }
+    return secrets_in([*graph.wiring.resources.values(), *handlers.values()], configs)
 
 
 def facts_of(order: Order, asked: Asked, keyring: Keyring, secrets: frozenset[str]) -> RunFacts:
