@@ -84,7 +84,7 @@ def _rich_preview(name: str, value: Any) -> Preview:
 
 def _is(value: object, module: str, *names: str) -> bool:
     return module in sys.modules and isinstance(
-        value, tuple(getattr(sys.modules[module], name) for name in names)
+        value, tuple(getattr(sys.modules[module], name, ()) for name in names)
     )
 
 
