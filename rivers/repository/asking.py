@@ -1,9 +1,9 @@
 """Which partitions a request is for."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from rivers.definitions.actions import ActionPartitioning
+from rivers.definitions.actions import ActionPartitioning, Outcome
 from rivers.exceptions import ExecutionError, PartitionValidationError
 from rivers.partitions.keys import WHOLE, KeyLike, PartitionKeyRange, texts_of
 from rivers.planning.action_plan import actions_of
@@ -84,19 +84,29 @@ def asked_of_action(
     targets: Collection[str],
     wanted: Wanted | None,
     keyring: Keyring,
+    recorded: Callable[[str], Collection[str]],
     *,
     is_backfill: bool,
 ) -> dict[str, Sequence[str]]:
     """A key never widens to a whole asset, since the action may be one that deletes."""
     asked: dict[str, Sequence[str]] = {}
     for name in targets:
-        partitioning = actions_of(graph, name)[verb].partitioning
+        action = actions_of(graph, name)[verb]
+        partitioning = action.partitioning
         if wanted is None and not is_backfill:
             if keyring[name] and partitioning is ActionPartitioning.Required:
                 raise ExecutionError(f"{name}: its action {verb!r} needs a key. Give {_HOW}.")
             asked[name] = (WHOLE,)
         elif partitioning is ActionPartitioning.Keyless:
             raise ExecutionError(f"{name}: its action {verb!r} takes no key. Leave the key out.")
+        elif (
+            action.outcome is Outcome.Unmaterialize
+            and keyring[name]
+            and not isinstance(wanted, PartitionKeyRange | AnyOf | ByAsset | None)
+            and {*texts_of(wanted)} <= {*recorded(name)}
+        ):
+            # A key that has been taken out of the definition still has data to delete.
+            asked[name] = texts_of(wanted)
         else:
             asked[name] = keys_of(name, wanted, keyring)
     return asked

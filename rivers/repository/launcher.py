@@ -88,9 +88,9 @@ class Launcher:
     def plan(self, order: Order, keyring: Keyring) -> tuple[Plan, Asked]:
         graph, wanted, is_backfill = self.graph, order.partitions, bool(order.backfill_width)
         if order.action:
-            targets = order.named or ()
+            targets, recorded = order.named or (), self.storage.store.recorded_keys
             asked = asked_of_action(
-                graph, order.action, targets, wanted, keyring, is_backfill=is_backfill
+                graph, order.action, targets, wanted, keyring, recorded, is_backfill=is_backfill
             )
             plan = plan_action(graph, order.action, asked, order.config)
         else:

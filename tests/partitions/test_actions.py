@@ -235,6 +235,23 @@ def test_config_resources_and_retries(repository):
     assert not repo.run_action("once", raise_on_error=False).success and calls("once") == 1
 
 
+def test_a_key_that_left_its_definition_can_still_be_deleted(repository):
+    actions = [verb("drop", Outcome.Unmaterialize), verb("audit")]
+    shops = rs.PartitionsDefinition.dynamic("shops")
+    repo = repository(rs.Asset(lambda: 1, name="sales", partitions_def=shops, actions=actions))
+    repo.storage.add_dynamic_partitions("shops", ["a", "b"])
+    repo.backfill()
+    repo.storage.delete_dynamic_partition("shops", "a")
+    with pytest.raises(ExecutionError, match="'a' is not one of its keys"):
+        repo.run_action("audit", ["sales"], "a")
+    repo.run_action("drop", ["sales"], "a")
+    assert acted() == ["drop sales a"]
+    with pytest.raises(ExecutionError, match="'a' is not one of its keys"):
+        repo.run_action("drop", ["sales"], "a")
+    repo.storage.add_dynamic_partitions("shops", ["a"])
+    assert states(repo) == {"sales": {"a": "missing", "b": "fresh"}}
+
+
 def test_partitioning(repository):
     kinds = rs.ActionPartitioning
     actions = [
