@@ -77,8 +77,13 @@ class Workspace(Running, Debugging, Inspecting):
     def export(self, file: str | Path, *, force: bool = False) -> None:
         """Writes the pipeline as a module that `rivers run` takes up where the notebook is."""
         target = Path(file).expanduser().absolute()
-        count = export(self.pipeline, self._shell.user_ns, target, force=force)
-        self._screen.show(quiet_line(f"rivers · wrote {count_of(count, 'asset')} to {file}"))
+        done = export(self.pipeline, self._shell.user_ns, target, force=force)
+        told = ["rivers", f"wrote {count_of(done.assets, 'asset')} to {file}"]
+        if done.withheld:
+            told.append(f"left out as secret, so set where it runs: {', '.join(done.withheld)}")
+        if done.has_secrets:
+            told.append("its code spells out a secret, so read that from os.environ before sharing")
+        self._screen.show(quiet_line(" · ".join(told)))
 
     def clean(self, *, everything: bool = False, yes: bool = False) -> None:
         """Frees superseded values or, with `everything`, this pipeline's current ones too."""

@@ -135,6 +135,15 @@ def secrets_in(holders: Iterable[object], variables: Mapping[str, object] = {}) 
     return frozenset(text for text in found if len(text) >= _SHORTEST_SECRET)
 
 
+def secret_variables() -> dict[str, str]:
+    """The environment variables that hold a secret."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if any(len(text) >= _SHORTEST_SECRET for text in _in_text(name, value, is_setting=True))
+    }
+
+
 def _secrets(name: str, value: Any, depth: int, *, is_setting: bool = False) -> Iterator[str]:
     kind = type(value)
     if issubclass(kind, str):

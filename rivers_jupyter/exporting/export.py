@@ -6,35 +6,50 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 import rivers
 from rivers.exceptions import ConfigurationError
+from rivers.fingerprints.secrets import secrets_in
 from rivers.repository.likeness import Likeness, likeness_of
 from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT
 from rivers_jupyter.exporting.layout import module_text, quoted
 from rivers_jupyter.exporting.roster import Roster
 from rivers_jupyter.exporting.slicing import Slicer
+from rivers_jupyter.exporting.withholding import withhold_secrets
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.settings import Settings
-from rivers_jupyter.notebook.statements import statements_in
+from rivers_jupyter.notebook.statements import Statement, statements_in
 from rivers_jupyter.render.words import some
 
 # It leaves no name in `__main__` for the module to lean on.
 _CHECK = "__import__('rivers.repository.likeness', fromlist='_').report()"
 
 
-def _text(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, ours: Likeness) -> str:
+class Exported(NamedTuple):
+    assets: int
+    withheld: list[str]
+    """The secret variables that the module expects to find."""
+    has_secrets: bool
+    """Whether the code that it needs spells one out."""
+
+
+def _text(
+    pipeline: Pipeline,
+    statements: Sequence[Statement],
+    namespace: Mapping[str, Any],
+    target: Path,
+    ours: Likeness,
+) -> str:
     rs = next((n for n, value in namespace.items() if value is rivers and n[0] != "_"), "rs")
     ending = Roster(pipeline, namespace, rs).call()
     # Fingerprints also know of names in strings, such as a table in a query.
     labels = {label.partition(".")[0] for parts in ours.values() for label in parts}
     names = (statements_in(ending, 0, str)[0].reads | (labels & namespace.keys())) - {rs}
-    statements = pipeline.cells.statements()
     pieces = Slicer(statements, namespace, pipeline.registry.scanner.covered).pieces_for(
         sorted(names)
     )
@@ -61,14 +76,14 @@ def _text(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, ours: 
     return module_text(summary, pieces, imports, settings, ending)
 
 
-def _likeness_elsewhere(script: Path) -> Likeness | str:
+def _likeness_elsewhere(script: Path, secrets: dict[str, str]) -> Likeness | str:
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer.json")
         done = subprocess.run(
             [sys.executable, "-c", _CHECK, script, answer],
             cwd=script.parent,
             # As the kernel was started, since a terminal would know nothing of `%env`.
-            env=psutil.Process().environ() | {"MPLBACKEND": "Agg"},
+            env=psutil.Process().environ() | secrets | {"MPLBACKEND": "Agg"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
@@ -109,8 +124,9 @@ def _refuse_relative_paths(pipeline: Pipeline, target: Path) -> None:
                 )
 
 
-def export(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, *, force: bool) -> int:
-    """Gives the number of assets."""
+def export(
+    pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, *, force: bool
+) -> Exported:
     if target.suffix.lower() != ".py":
         raise ConfigurationError(f"Cannot export to {target.name}. End the name in .py.")
     if target.exists() and not force:
@@ -122,14 +138,15 @@ def export(pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, *, fo
     if target.parent.resolve() != Path.cwd():
         _refuse_relative_paths(pipeline, target)
     ours = likeness_of(repo)
-    text = _text(pipeline, namespace, target, ours)
+    statements, withheld = withhold_secrets(pipeline.cells.statements())
+    text = _text(pipeline, statements, namespace, target, ours)
     draft = target.with_name(f".rivers-{os.urandom(4).hex()}.py")
     try:
         draft.write_text(text, "utf-8")
-        _refuse_differences(ours, _likeness_elsewhere(draft))
+        _refuse_differences(ours, _likeness_elsewhere(draft, withheld))
         draft.replace(target)
     except OSError as error:
         raise ConfigurationError(f"Cannot write {target}: {error.strerror}.") from None
     finally:
         draft.unlink(missing_ok=True)
-    return len(repo.assets)
+    return Exported(len(repo.assets), [*withheld], any(each in text for each in secrets_in(())))

@@ -222,6 +222,42 @@ def test_what_cannot_be_reproduced_is_refused_by_name(kernel, cell, words, tmp_p
     assert [path.read_text() for path in tmp_path.glob("*.py")] == ["mine"]
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "os.environ['API_TOKEN'] = 'hush-first'\nos.environ['API_TOKEN'] = 'hush-hush'",
+        "os.environ.update(API_TOKEN='hush-hush')",
+        "os.environ.update({'API_TOKEN': 'hush-hush'})",
+        "os.environ.setdefault('API_TOKEN', 'hush-hush')",
+        "%env API_TOKEN=hush-hush",
+        "%env API_TOKEN hush-hush",
+        "import getpass\ngetpass.getpass = lambda: 'hush' + '-hush'\n"
+        "if 'API_TOKEN' not in os.environ:\n    os.environ['API_TOKEN'] = getpass.getpass()",
+    ],
+)
+def test_a_secret_typed_into_the_environment_stays_out_of_the_module(
+    kernel, cli, cell, monkeypatch
+):
+    kernel.run(f"import os\nos.environ['TOKENIZERS_PARALLELISM'] = 'false'\n{cell}")
+    kernel.run("os.environ['QUERY'] = '?t=' + os.environ['API_TOKEN']")
+    kernel.run("x = rs.Asset(lambda: len(os.environ['QUERY']), name='x')\n%rivers run")
+    assert "set where it runs: API_TOKEN" in kernel.run("%rivers export out.py").text
+    text = Path("out.py").read_text()
+    assert "hush" not in text and "TOKENIZERS_PARALLELISM" in text
+    monkeypatch.setenv("API_TOKEN", "hush-hush")
+    assert ran(cli, "out.py") == []
+
+
+def test_a_secret_is_exported_as_the_code_that_reads_it_or_else_pointed_out(kernel, cli):
+    Path("token.txt").write_text("hush-hush")
+    kernel.run("import os\nos.environ['API_TOKEN'] = open('token.txt').read()")
+    kernel.run("x = rs.Asset(lambda: len(os.environ['API_TOKEN']), name='x')\n%rivers run")
+    assert "secret" not in kernel.run("%rivers export out.py").text
+    assert ran(cli, "out.py") == []
+    kernel.run("PASSWORD = 'open-sesame'\ny = rs.Asset(lambda: len(PASSWORD), name='y')")
+    assert "spells out a secret" in kernel.run("%rivers export out.py --force").text
+
+
 def test_what_a_cell_once_destroyed_is_not_destroyed_again(kernel):
     kernel.run("import os, sqlite3\nopen('kept', 'w').close()\nos.remove('kept')")
     kernel.run(
