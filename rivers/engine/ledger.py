@@ -24,8 +24,9 @@ class Ledger:
         self.steps = dict(plan.steps)
         """By key. An instance of a fan-out has the step of its split."""
         self._parts = {part.key: part for step in plan.steps.values() for part in step.parts}
-        made_here = {name for step in self.steps.values() for name in step.names}
-        wanted = {name for step in self.steps.values() for name in step.after} - made_here
+        wanted = {name for step in self.steps.values() for name in step.after}
+        for step in self.steps.values() if wanted else ():
+            wanted.difference_update(step.names)
         standing = wanted & surveyed.delivered if surveyed else set()
         self.outside = wanted - standing
         # Read once, so that all steps see one version even if another run replaces it.

@@ -57,7 +57,9 @@ class Run:
         self._fault: BaseException | None = None
         self._next_tick = time.monotonic() + _TICK
         self._wake, self._ended = threading.Event(), threading.Event()
-        recorder = Recorder(store, options.facts, plan.public_names, options.beginning)
+        recorder = Recorder(
+            store, options.facts, plan.public_names, options.beginning, options.secrets
+        )
         self._recorder, self._stream = recorder, Stream(recorder, options.secrets)
         try:
             self.reuse: Reuse | Aftermath = (

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from rivers.engine.ledger import Ledger
-from rivers.fingerprints.past import Stored
+from rivers.fingerprints.past import PastResult, Stored
 from rivers.history.store import Store
 from rivers.partitions.keys import name_at
 from rivers.planning.freshness import Judge, Subject, Verdict
@@ -80,50 +80,59 @@ class Survey:
 
     def _find_torn_batches(self, steps: list[Step]) -> bool:
         """One value for several keys is of use only if it stands for every one of them."""
-        verdicts = (self.verdicts[step.key] for step in steps if step.key in self.settled)
-        counts = Counter(
-            batch
-            for each in verdicts
-            for batch in {result.evidence.batch for _, result in each.values() if result}
-        )
-        torn = {
-            batch for batch, count in counts.items() if batch and int(batch.split()[0]) != count
+        members = {
+            (result.evidence.batch, step.key)
+            for step in steps
+            for _, result in self.verdicts[step.key].values()
+            if result and result.evidence.batch and step.key in self.settled
         }
+        counts = Counter(batch for batch, _ in members)
+        torn = {batch for batch, count in counts.items() if int(batch.split()[0]) != count}
         self._judge.torn_batches |= torn
         return bool(torn)
 
     def _visit_all(self, steps: list[Step]) -> None:
         for step in steps:
-            key = step.key
-            self._visit(key)
-            instances = list(self.ledger.items.get(key, ()))
-            for instance in instances:
-                self._visit(instance)
-            if instances:
-                self._inner[key] = instances
+            self._visit(step.key)
+            if step.mapped:
+                self._visit_instances(step.key)
             if step.parent:
-                self._inner.setdefault(name_at(step.parent, step.keys[0]), []).append(key)
-            if step.mapped and not self.settled.issuperset((key, *instances)):
-                self.ledger.open.add(key)
+                self._inner.setdefault(name_at(step.parent, step.keys[0]), []).append(step.key)
+
+    def _visit_instances(self, split: str) -> None:
+        instances = list(self.ledger.items.get(split, ()))
+        for instance in instances:
+            self._visit(instance)
+        if instances:
+            self._inner[split] = instances
+        if not self.settled.issuperset((split, *instances)):
+            self.ledger.open.add(split)
 
     def _visit(self, key: str) -> None:
-        subject = self.subjects[key] = self.ledger.subject(key)
-        verdicts = {name: self._judge.verdict(subject, name) for name in subject.names}
-        self.verdicts[key] = verdicts
+        ledger = self.ledger
+        subject = self.subjects[key] = ledger.subject(key)
+        verdicts = self.verdicts[key] = {}
+        for name in subject.names:
+            verdicts[name] = self._judge.verdict(subject, name)
         if self._wish and must_run(self._judge, self._wish, subject, verdicts):
-            self.ledger.open.update(verdicts)
+            ledger.open.update(verdicts)
             return
         for stored in outputs_of(subject, verdicts):
-            self.ledger.add(key, stored)
-        times = [self.as_of[name] for name in subject.step.after if name in self.as_of]
+            ledger.add(key, stored)
+        self.settled.add(key)
         for name, (_, result) in verdicts.items():
             if result is None:
-                self.ledger.open.add(name)
-            elif ages := times + [result.time] * bool(result.evidence.unchecked):
-                for known_as in (name, subject.step.key) if subject.step.mapped else (name,):
-                    self.as_of[known_as] = min(*ages, self.as_of.get(known_as, ages[0]))
-        if all(verdict.result for verdict in verdicts.values()):
-            self.settled.add(key)
+                ledger.open.add(name)
+                self.settled.discard(key)
+            elif self.as_of or result.evidence.unchecked:
+                self._note_age(subject.step, name, result)
+
+    def _note_age(self, step: Step, name: str, result: PastResult) -> None:
+        """A result is as old as the oldest snapshot behind it."""
+        ages = [self.as_of[source] for source in step.after if source in self.as_of]
+        if ages := ages + [result.time] * bool(result.evidence.unchecked):
+            for known_as in (name, step.key) if step.mapped else (name,):
+                self.as_of[known_as] = min(*ages, self.as_of.get(known_as, ages[0]))
 
     def state(self, key: str, name: str) -> State:
         """A graph asset is what its inner steps are, and a fan-out what its instances are."""

@@ -57,13 +57,12 @@ _LONGEST_SECRET, _MOST_SETTINGS = 10_000, 100
 class Discretion:
     """Knows the secrets of the moment, so make one for each batch of work."""
 
+    def __init__(self, secrets: frozenset[str]) -> None:
+        self._secrets = secrets
+
     @functools.cached_property
     def _environment(self) -> set[str]:
         return set(os.environ.values())
-
-    @functools.cached_property
-    def _secrets(self) -> frozenset[str]:
-        return secrets_in(())
 
     def value(self, label: str, value: object) -> str | None:
         """The `repr` of a small, plain value that is no secret."""

@@ -2,10 +2,12 @@
 
 from rivers.history.store import Store
 
+# Not `NOT IN`: for a pair that is absent, SQLite would read the whole list again.
 _SUPERSEDED = """
-    SELECT run, step, total(size) FROM outputs
-    WHERE {} AND (run, step) NOT IN (SELECT run, step FROM latest)
-    GROUP BY run, step ORDER BY run DESC
+    SELECT run, step, total(size) FROM (
+        SELECT run, step FROM outputs WHERE {0} EXCEPT SELECT run, step FROM latest
+    ) CROSS JOIN outputs USING (run, step)
+    WHERE {0} GROUP BY run, step ORDER BY run DESC
 """
 
 

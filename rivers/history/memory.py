@@ -1,7 +1,7 @@
 """Past results, as freshness asks after them. Make one for each check: it remembers answers."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -24,15 +24,16 @@ class StoredMemory:
         self._store, self._rows = store, store.database.rows
         self._evidence: dict[str, Evidence] = {}
 
-    def _results(self, query: str, *parameters: object) -> dict[str, dict[int, PastResult]]:
-        """By recipe, and then by run."""
-        found: dict[str, dict[int, PastResult]] = {}
-        for recipe, run, run_id, time, text, *output in self._rows(query, parameters):
-            results = found.setdefault(recipe, {})
-            if run not in results:
-                results[run] = PastResult(run, run_id, time, self._read_evidence(text), {})
-            if output[0] is not None:
-                results[run].outputs[output[0]] = as_stored(output)
+    def _results(self, query: str, *parameters: object) -> dict[str, list[PastResult]]:
+        """By recipe, the newest first."""
+        found: dict[str, list[PastResult]] = {}
+        for row in self._rows(query, parameters):
+            recipe, run, run_id, time, text, name = row[:6]
+            results = found.setdefault(recipe, [])
+            if not results or results[-1].run != run:
+                results.append(PastResult(run, run_id, time, self._read_evidence(text), {}))
+            if name is not None:
+                results[-1].outputs[name] = as_stored(row[5:])
         return found
 
     def _read_evidence(self, text: str) -> Evidence:
@@ -75,15 +76,16 @@ class StoredMemory:
             for step, recipe, error, text in self._rows(query, (self._store.pipeline,))
         }
 
-    def results(self, recipe: str) -> Iterator[PastResult]:
-        """This pipeline's current ones first, so that another's run never changes what it sees."""
-        current = self._current.get(recipe, {})
-        yield from current.values()
-        others = self._results(_BY_RECIPE, recipe).get(recipe, {})
-        yield from (result for run, result in others.items() if run not in current)
+    def current_results(self, recipe: str) -> Iterable[PastResult]:
+        return self._current.get(recipe, ())
+
+    def other_results(self, recipe: str) -> Iterable[PastResult]:
+        current = {result.run for result in self.current_results(recipe)}
+        found = self._results(_BY_RECIPE, recipe).get(recipe, ())
+        return [result for result in found if result.run not in current]
 
     @cached_property
-    def _current(self) -> dict[str, dict[int, PastResult]]:
+    def _current(self) -> dict[str, list[PastResult]]:
         return self._results(_CURRENT, self._store.pipeline)
 
     def is_disowned(self, name: str) -> bool:
@@ -97,7 +99,7 @@ class StoredMemory:
     def latest(self, name: str) -> PastResult | None:
         """None too if its step stored it and then failed, leaving no record of how it was made."""
         found = self._results(_BY_RUN, *self._latest[name]) if name in self._latest else {}
-        return next((result for by_run in found.values() for result in by_run.values()), None)
+        return next((results[0] for results in found.values()), None)
 
     def makeup(self, step: str, result: PastResult) -> Makeup:
         query = "SELECT makeup FROM results WHERE run = ? AND step = ?"

@@ -44,7 +44,12 @@ class NewResult(NamedTuple):
 
 class Recorder:
     def __init__(
-        self, store: Store, run: RunFacts, nodes: Sequence[str], beginning: Beginning
+        self,
+        store: Store,
+        run: RunFacts,
+        nodes: Sequence[str],
+        beginning: Beginning,
+        secrets: frozenset[str],
     ) -> None:
         run_id = run.id
         self._store = store
@@ -52,7 +57,7 @@ class Recorder:
         self._events: list[Event] = []
         self._results: list[NewResult] = []
         self._described: set[Unit] = set()
-        self._discretion = Discretion()
+        self._discretion = Discretion(secrets)
         self.bytes_in_files = 0
         self.places: dict[str, tuple[str | None, str | None]] = {}
         """The leg of a backfill, and the partition, of each step that has either."""

@@ -100,7 +100,7 @@ class Grid:
 
     def shifted(self, start: datetime, windows: int) -> datetime:
         if self.cron is None or not windows:
-            return start + timedelta(seconds=windows * (self.seconds or 0))
+            return start + timedelta(0, windows * (self.seconds or 0))
         ticks = cron_ticks(self.cron, start, reverse=windows < 0)
         return next(itertools.islice(ticks, abs(windows) - 1, None))
 
@@ -121,8 +121,10 @@ class Grid:
         """ISO 8601 is understood too, unless the grid's own format could be taken for it."""
         start = None
         if self.fmt in _ISO_LENGTHS or not self.fmt.startswith("%Y"):
-            with suppress(ValueError):
+            try:
                 start = datetime.fromisoformat(key) if key[4:5] == "-" else None
+            except ValueError:  # `suppress` would take longer than all the rest.
+                start = None
         if start is None or self.fmt not in _ISO_LENGTHS:
             with suppress(ValueError):
                 start = datetime.strptime(key, self.fmt)

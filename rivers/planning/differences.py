@@ -23,9 +23,12 @@ _ROLES = {
 
 
 def changed_parts(
-    past: Makeup, present: Fingerprint, shown: Callable[[str, str], str | None]
+    past: Makeup,
+    present: Fingerprint,
+    shown: Callable[[str, str], str | None],
+    discretion: Discretion,
 ) -> list[Reason]:
-    parts, discretion = present.parts, Discretion()
+    parts = present.parts
     changed: list[Reason] = [
         _KINDS[unit.kind](label, shown(label, past.parts[label]), unit.shown(discretion))
         for label, unit in sorted(parts.items())

@@ -1,7 +1,8 @@
 """Decides whether a step's result is current. The graph, the status table and runs all ask here."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from rivers import reasons
@@ -10,6 +11,7 @@ from rivers.fingerprints.fingerprint import Fingerprint, Fingerprinter
 from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Makeup, PastFailure, PastResult, Stored
 from rivers.fingerprints.probes import Probe
+from rivers.fingerprints.secrets import Discretion, secrets_in
 from rivers.planning.differences import changed_parts, probe_reason
 from rivers.planning.plan import Plan
 from rivers.planning.roots import roots_of
@@ -20,7 +22,10 @@ from rivers.reasons import Reason, State
 class Memory(Protocol):
     """What history knows, for one pipeline."""
 
-    def results(self, recipe: str) -> Iterator[PastResult]: ...
+    def current_results(self, recipe: str) -> Iterable[PastResult]:
+        """This pipeline's. They come first, so that another's run never changes what it sees."""
+
+    def other_results(self, recipe: str) -> Iterable[PastResult]: ...
 
     def has_run(self, name: str) -> bool: ...
 
@@ -107,26 +112,28 @@ class Judge:
 
     def verdict(self, subject: Subject, name: str) -> Verdict:
         """For one output. Those of a multi asset may come from different runs."""
-        failure = self._memory.last_failure(subject.key)
+        memory = self._memory
+        failure = memory.last_failure(subject.key)
         if not subject.pending:
             recipe = self.recipe(subject)
             if failure and failure.recipe == recipe and not self._lapsed(subject, failure.probes):
                 return Verdict("failed")
-            for result in self._memory.results(recipe):
-                if (name in result.outputs or subject.is_split) and not any(
-                    self._objections(subject, name, result)
-                ):
-                    return Verdict("snapshot" if self._doubts(subject, result) else "fresh", result)
-        return Verdict("stale" if self._memory.has_run(name) else "missing")
+            for results in (memory.current_results, memory.other_results):
+                for result in results(recipe):
+                    gives_it = name in result.outputs or subject.is_split
+                    if gives_it and not any(self._objections(subject, name, result)):
+                        doubts = self._doubts(subject, result)
+                        return Verdict("snapshot" if doubts else "fresh", result)
+        return Verdict("stale" if memory.has_run(name) else "missing")
 
     def _objections(self, subject: Subject, name: str, result: PastResult) -> Iterator[Reason]:
         """Why a result of the same recipe does not stand."""
-        memory, cache = self._memory, self.cache(subject.step)
-        if not result.evidence.is_restorable and (
+        memory, cache, evidence = self._memory, self.cache(subject.step), result.evidence
+        if not evidence.is_restorable and (
             memory.last_failure(subject.key) or not memory.is_latest(name, result)
         ):
             yield Reason("it has run with something else since, and that cannot be undone")
-        if result.evidence.batch in self.torn_batches:
+        if evidence.batch in self.torn_batches:
             yield Reason("it is one value with other keys, which do not all stand")
         if result.time < memory.deleted_at(name):
             yield Reason("it was deleted")
@@ -134,10 +141,12 @@ class Judge:
             trust_seconds(cache) or 0
         ):
             yield reasons.Expired(cache)
-        outputs = result.outputs.values() if subject.is_split else [result.outputs[name]]
-        if not all(memory.is_whole(stored, result.time) for stored in outputs):
-            yield reasons.ValueLost(name)
-        yield from map(probe_reason, self._lapsed(subject, result.evidence.probes))
+        for stored in result.outputs.values() if subject.is_split else (result.outputs[name],):
+            if not memory.is_whole(stored, result.time):
+                yield reasons.ValueLost(name)
+                break
+        if evidence.probes:
+            yield from map(probe_reason, self._lapsed(subject, evidence.probes))
 
     def _lapsed(self, subject: Subject, probes: list[Probe]) -> list[Probe]:
         # All the keys of a batch have the same evidence, which may be as long as the batch.
@@ -158,6 +167,10 @@ class Judge:
             else result.evidence.unchecked
         )
 
+    @cached_property
+    def _discretion(self) -> Discretion:
+        return Discretion(secrets_in(()))
+
     def explain(self, subject: Subject, name: str, verdict: Verdict) -> list[Reason]:
         if verdict.result:
             return [*map(reasons.Unchecked, self._doubts(subject, verdict.result))]
@@ -170,7 +183,8 @@ class Judge:
         makeup = self._memory.makeup(subject.key, last)
         found: list[Reason] = []
         if not subject.is_split:
-            found += changed_parts(makeup, self.fingerprint(subject.step.base), self._memory.shown)
+            present = self.fingerprint(subject.step.base)
+            found += changed_parts(makeup, present, self._memory.shown, self._discretion)
         found += [
             reasons.InputChanged(source)
             for source in {**subject.inputs, **makeup.inputs}

@@ -123,11 +123,16 @@ class Launcher:
             for name, mapping in step.mappings.items()
             if order.include_upstream and mapping == PartitionMapping.all_partitions()
         )
-        for name in dict.fromkeys((*asked, *wholly_read)):
-            count = len(keys_of(name, None, keyring))
-            if count > MOST_UNASKED and not (order.force and name in asked):
-                states = Check(self.graph, self.storage.store, [name], order.config).states(name)
-                count = sum(state not in CURRENT for state in states.values())
+        counts = {name: len(keys_of(name, None, keyring)) for name in (*asked, *wholly_read)}
+        if doubtful := [
+            name
+            for name, count in counts.items()
+            if count > MOST_UNASKED and not (order.force and name in asked)
+        ]:
+            check = Check(self.graph, self.storage.store, doubtful, order.config)
+            for name in doubtful:
+                counts[name] = sum(state not in CURRENT for state in check.states(name).values())
+        for name, count in counts.items():
             if count > MOST_UNASKED:
                 raise ExecutionError(
                     f"{name} has {count:,} partitions to run, and a run with no key takes on up to "

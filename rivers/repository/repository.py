@@ -205,6 +205,7 @@ class CodeRepository(Catalog):
             raise error
         return result
 
+    @collector_paused()
     def status(
         self, selection: Selection | None = None, *, config: Config | None = None
     ) -> dict[str, Status]:

@@ -15,6 +15,7 @@ import psutil
 import rivers
 from rivers.exceptions import ConfigurationError
 from rivers.fingerprints.secrets import secrets_in
+from rivers.repository.collector import collector_paused
 from rivers.repository.likeness import Likeness, likeness_of
 from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT
 from rivers_jupyter.exporting.layout import module_text, quoted
@@ -124,6 +125,7 @@ def _refuse_relative_paths(pipeline: Pipeline, target: Path) -> None:
                 )
 
 
+@collector_paused()
 def export(
     pipeline: Pipeline, namespace: Mapping[str, Any], target: Path, *, force: bool
 ) -> Exported:

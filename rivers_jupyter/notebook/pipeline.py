@@ -86,6 +86,7 @@ class Pipeline:
         has_changed = self.registry.scanner.scan(cell_succeeded=succeeded)
         self.refresh(self.hints.suspects(source), rebuild=has_changed)
 
+    @collector_paused()
     def refresh(self, suspects: set[str], *, rebuild: bool = True) -> None:
         self.revision += bool(rebuild or suspects)
         news = self._rebuild() if rebuild else []

@@ -5,6 +5,7 @@ conversion. So the widget lives only as long as the run.
 """
 
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Collection, Iterator
@@ -29,6 +30,7 @@ from rivers_jupyter.widgets.ticker import Ticker
 
 # The Jupyter server drops output above 1,000 messages a second.
 _FRAME_SECONDS = 0.1
+_SHARE_OF_TIME = 0.05
 
 
 def _as_data(view: RunView) -> Iterator[object]:
@@ -72,7 +74,8 @@ class LiveRun:
             if self._painter.ident:
                 self._painter.join()
             with self._screen.lock, collector_paused():
-                self._catch_up()
+                self._fold()
+                self._tell_bench()
                 if self._handle:
                     self._handle.update(bundle(run_report(self.view, self._focus)), raw=True)
                 elif self._ticker:
@@ -86,9 +89,11 @@ class LiveRun:
             if self.view.start:
                 self._screen.mark_shown(self.view.start.run_id)
 
-    def _catch_up(self) -> None:
+    def _fold(self) -> None:
         for _ in range(len(self._events)):
             self.view.apply(self._events.popleft())
+
+    def _tell_bench(self) -> None:
         if self._screen.bench and self.view.start:
             self._screen.bench.follow(self.view, self._storage)
 
@@ -102,14 +107,19 @@ class LiveRun:
         if self._is_over.wait(min(pause - _FRAME_SECONDS, 1)):
             return
         view.expected = last_durations(self._storage.store)
+        costs = deque([0.0], maxlen=2)  # The lesser counts, since one frame may import or collect.
         while True:
             with self._screen.lock:
-                self._catch_up()
+                self._fold()
+                began = time.thread_time()
+                self._tell_bench()
                 if view.start and self._handle:
                     self._paint(view.start)
                 elif view.start and self._ticker:
                     self._ticker.paint(view)
-            if self._is_over.wait(pause):
+                costs.append(time.thread_time() - began)
+            # Partitions and fan-outs can make a frame far dearer than its graph would.
+            if self._is_over.wait(max(pause, min(costs) / _SHARE_OF_TIME)):
                 return
 
     def _paint(self, start: events.RunStart) -> None:
