@@ -6,7 +6,6 @@ each operation is, and which can follow it.
 """
 
 import dis
-import functools
 import inspect
 import itertools
 import opcode
@@ -15,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from rivers.fingerprints.hashing import hash_of
-from rivers.pickling.bytecode import instructions
+from rivers.pickling.bytecode import instructions, once_per_code
 
 _IDLE = {"NOP", "PUSH_NULL", "RESUME", "NOT_TAKEN"}
 _JUMPS = {opcode.opname[operation] for operation in opcode.hasjrel}
@@ -36,7 +35,7 @@ Node = tuple[object, tuple[int, ...]]
 """What is done at an offset, if anything, and the offsets that can follow."""
 
 
-@functools.lru_cache(maxsize=32768)
+@once_per_code
 def code_hash(code: CodeType) -> str:
     shape = (
         code.co_argcount,

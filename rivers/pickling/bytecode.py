@@ -2,9 +2,9 @@
 
 import functools
 import opcode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 _NAME_SHIFTS = {"LOAD_GLOBAL": 1, "LOAD_SUPER_ATTR": 2}
 if "PRECALL" not in opcode.opmap:  # From Python 3.12, LOAD_ATTR also loads methods.
@@ -15,6 +15,14 @@ _HAS_NAME, _HAS_CONSTANT = frozenset(opcode.hasname), frozenset(opcode.hasconst)
 HOLDS_STRINGS = (str, list, tuple, dict)
 _LONGEST_QUERY = 100_000
 _MOST_QUERIES = 1000
+
+T = TypeVar("T")
+
+
+def once_per_code(read: Callable[[CodeType], T]) -> Callable[[CodeType], T]:
+    """By line too. Python 3.11 hashes like functions alike, and then finds them unequal by it."""
+    remembered = functools.lru_cache(maxsize=32768)(lambda line, code: read(code))
+    return lambda code: remembered(code.co_firstlineno, code)
 
 
 @functools.lru_cache(maxsize=8)  # The names in some code, and then its hash, both ask.
@@ -53,7 +61,7 @@ class CodeNames(NamedTuple):
     strings: tuple[str, ...]
 
 
-@functools.lru_cache(maxsize=32768)
+@once_per_code
 def names_in(code: CodeType) -> CodeNames:
     used: list[str] = []
     passed: set[str] = set()
