@@ -23,6 +23,8 @@ class StoredMemory:
     def __init__(self, store: Store) -> None:
         self._store, self._rows = store, store.database.rows
         self._evidence: dict[str, Evidence] = {}
+        self._by_place: dict[tuple[int, str], PastResult | None] = {}
+        """By run and step. All the outputs of a multi asset ask for the same one."""
 
     def _results(self, query: str, *parameters: object) -> dict[str, list[PastResult]]:
         """By recipe, the newest first."""
@@ -98,8 +100,11 @@ class StoredMemory:
 
     def latest(self, name: str) -> PastResult | None:
         """None too if its step stored it and then failed, leaving no record of how it was made."""
-        found = self._results(_BY_RUN, *self._latest[name]) if name in self._latest else {}
-        return next((results[0] for results in found.values()), None)
+        place = self._latest.get(name)
+        if place and place not in self._by_place:
+            found = self._results(_BY_RUN, *place).values()
+            self._by_place[place] = next((results[0] for results in found), None)
+        return place and self._by_place[place]
 
     def makeup(self, step: str, result: PastResult) -> Makeup:
         query = "SELECT makeup FROM results WHERE run = ? AND step = ?"

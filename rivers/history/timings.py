@@ -9,8 +9,9 @@ _LAST_DURATIONS = """
         SELECT json_extract(body, '$.time') FROM events
         WHERE events.step = latest.step AND events.run = latest.run AND type = 'StepStart'
         ORDER BY id DESC LIMIT 1
-    )) / 1e9 FROM latest CROSS JOIN results USING (run, step)
-    WHERE pipeline = ? AND NOT instr(name, '@')
+    )) / 1e9 FROM (
+        SELECT DISTINCT run, step FROM latest WHERE pipeline = ? AND NOT instr(name, '@')
+    ) AS latest CROSS JOIN results USING (run, step)
 """
 _ATTEMPTS = """
     SELECT runs.id, type, json_extract(body, '$.time') FROM events CROSS JOIN runs ON number = run

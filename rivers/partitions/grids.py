@@ -49,6 +49,13 @@ def cron_ticks(cron: str, after: datetime, *, reverse: bool = False) -> Iterator
         ) from None
 
 
+@functools.lru_cache(maxsize=1 << 17)
+def _cron_shifted(cron: str, start: datetime, windows: int) -> datetime:
+    """Every check asks this of every key, and finding a tick takes longer than the rest of it."""
+    ticks = cron_ticks(cron, start, reverse=windows < 0)
+    return next(itertools.islice(ticks, abs(windows) - 1, None))
+
+
 @dataclass(frozen=True)
 class Grid:
     start: datetime
@@ -101,8 +108,7 @@ class Grid:
     def shifted(self, start: datetime, windows: int) -> datetime:
         if self.cron is None or not windows:
             return start + timedelta(0, windows * (self.seconds or 0))
-        ticks = cron_ticks(self.cron, start, reverse=windows < 0)
-        return next(itertools.islice(ticks, abs(windows) - 1, None))
+        return _cron_shifted(self.cron, start, windows)
 
     def last_complete(self, at: datetime) -> datetime | None:
         """The start of the last window that had closed by then."""
@@ -131,7 +137,9 @@ class Grid:
         return None if start is None or start.tzinfo else start
 
     def is_tick(self, start: datetime) -> bool:
-        return next(self.ticks(start), None) == start
+        if self.cron is not None:
+            return _cron_shifted(self.cron, start - _SECOND, 1) == start
+        return next(self.ticks(start)) == start
 
     def can_exist(self, start: datetime) -> bool:
         return self.start <= start < (self.end or datetime.max) and self.is_tick(start)
