@@ -4,8 +4,8 @@ import functools
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from rivers.automation.evaluation import Explanation, conditioned, evaluate
 from rivers.automation.launches import order_from
@@ -31,6 +31,8 @@ from rivers.steps.scope import THREAD_PREFIX
 PATIENCE = 300
 """The seconds after which a tick that has not returned is recorded as failed."""
 _ROUND_SECONDS, _QUEUE_SECONDS = 1.0, 0.1
+# Reading the queue takes time in proportion to its length.
+_REST_PER_RUN = 0.0001
 # Checking may hash large values, and is kept to this share of the time.
 _MOST_BUSY = 0.02
 
@@ -61,7 +63,8 @@ class AutomationDaemon:
         self._held_up: dict[str, CodeRepository] = {}
         """By run: the definitions that it could not start with. A cell may yet mend them."""
         self._next_check = 0.0
-        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._wake, self._wake_queue = threading.Event(), threading.Event()
+        self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._ticks_lock, self._queue_lock = threading.RLock(), threading.RLock()
 
@@ -69,17 +72,15 @@ class AutomationDaemon:
         if not self._threads:
             self._stopping.clear()
             self._take_ticks()
-            for work in (self._take_ticks, self._serve_queue):
+            for job in (self._take_ticks, self._wake), (self._drain_queue, self._wake_queue):
                 name = f"{THREAD_PREFIX}daemon"
-                self._threads.append(
-                    threading.Thread(None, self._repeat, name, (work,), daemon=True)
-                )
+                self._threads.append(threading.Thread(None, self._repeat, name, job, daemon=True))
                 self._threads[-1].start()
 
     def stop(self) -> None:
         """Runs that have started go on. Those in the queue wait for the next daemon."""
-        self._stopping.set()
-        self._wake.set()
+        for event in (self._stopping, self._wake, self._wake_queue):
+            event.set()
         while self._threads:
             self._threads.pop().join()
         self._ticking.clear()
@@ -113,7 +114,7 @@ class AutomationDaemon:
     def on_tick(self, tick: TickRecord) -> None:
         pass
 
-    def _repeat(self, work: Callable[[], float]) -> None:
+    def _repeat(self, work: Callable[[], float], wake: threading.Event) -> None:
         last_fault = ""
         while not self._stopping.is_set():
             try:
@@ -122,10 +123,8 @@ class AutomationDaemon:
                 pause, fault = _ROUND_SECONDS, traceback.format_exc()
                 if last_fault != (last_fault := fault):
                     traceback.print_exc()
-            if work == self._serve_queue:
-                self._stopping.wait(pause)
-            elif self._wake.wait(pause):
-                self._wake.clear()
+            if wake.wait(pause):
+                wake.clear()
 
     def _take_ticks(self) -> float:
         """Gives the seconds until it is next needed."""
@@ -196,25 +195,40 @@ class AutomationDaemon:
                     )
                     ticking.is_given_up = True
                     self.on_tick(tick)
+                    self._wake_queue.set()
                 if has_ended:
                     del self._ticking[name]
 
-    def _serve_queue(self) -> float:
+    def _drain_queue(self) -> float:
+        """Ticks and the ends of its own runs wake it. The pause is for those of other processes."""
+        waiting = self._serve_queue()
+        self._stopping.wait(waiting * _REST_PER_RUN)
+        return _QUEUE_SECONDS if waiting else min(_ROUND_SECONDS / 2, self._interval)
+
+    def _serve_queue(self) -> int:
+        """Gives the number of runs that it found waiting."""
         with self._queue_lock:
             unfinished = self._agenda.unfinished() if self.is_active else []
-            if not any(run.status == "Queued" for run in unfinished):
-                return min(_ROUND_SECONDS / 2, self._interval)
-            repo = self.current_repo()
-            able = [run for run in unfinished if self._held_up.get(run.id) is not repo]
-            for queued in startable(able, repo.run_queue):
-                if self.may_check() and not self._stopping.is_set():
-                    self._launch(repo, queued)
-            return _QUEUE_SECONDS * (1 + len(unfinished) / 500)
+            if waiting := sum(run.status == "Queued" for run in unfinished):
+                repo = self.current_repo()
+                able = [run for run in unfinished if self._held_up.get(run.id) is not repo]
+                for queued in startable(able, repo.run_queue):
+                    if self.may_check() and not self._stopping.is_set():
+                        self._launch(repo, queued)
+            return waiting
+
+    @contextmanager
+    def _watched(self) -> Iterator[Listener]:
+        try:
+            with self.watch() as listener:
+                yield listener
+        finally:
+            self._wake_queue.set()
 
     def _launch(self, repo: CodeRepository, queued: Waiting) -> None:
         self._held_up.pop(queued.id, None)
         try:
-            RunHandle(repo.prepare(order_from(repo, queued)), self.watch(), raise_on_error=False)
+            RunHandle(repo.prepare(order_from(repo, queued)), self._watched(), raise_on_error=False)
         except Exception as error:
             if is_passing := isinstance(error, GraphValidationError | AssetDefinitionError):
                 self._held_up[queued.id] = repo
