@@ -101,13 +101,20 @@ class Foresight(NamedTuple):
 
 
 def foresee(fingerprint: Fingerprint) -> Foresight:
-    facts, names = fingerprint.facts, [names_in(body) for body in fingerprint.facts.bodies]
+    facts = fingerprint.facts
+    words: set[str] = set()
+    attributes: set[str] = set()
+    strings = [*facts.strings]
+    for names in map(names_in, facts.bodies):
+        words |= names.words
+        attributes |= names.attributes
+        strings += names.strings
     foresight = _foresee(
         frozenset(facts.libraries),
         frozenset(facts.callables),
-        frozenset(word for used in names for word in used.words),
-        frozenset(attribute for used in names for attribute in used.attributes),
-        (*facts.strings, *(text for used in names for text in used.strings)),
+        frozenset(words),
+        frozenset(attributes),
+        tuple(strings),
         tuple(facts.unchecked),
     )
     if not foresight.watch:

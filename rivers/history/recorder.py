@@ -1,5 +1,6 @@
 """Writes one run to history, in batches."""
 
+import functools
 import sqlite3
 import time
 from collections import defaultdict
@@ -13,7 +14,7 @@ from rivers.fingerprints.hashing import hash_of
 from rivers.fingerprints.past import Stored
 from rivers.fingerprints.probes import Evidence
 from rivers.fingerprints.secrets import Discretion
-from rivers.history.records import LegFacts, RunFacts, to_text
+from rivers.history.records import LegFacts, RunFacts, to_text, to_texts
 from rivers.history.store import SHARED_EVIDENCE, Store
 from rivers.history.writes import WRITES, write
 
@@ -31,6 +32,12 @@ def insert_run(
         (*row, store.pipeline, time.time_ns(), store.presence.name),
     ).fetchone()[0]
     return number
+
+
+@functools.lru_cache(maxsize=16)
+def _bare_evidence_text(*facts: object) -> str:
+    """Most steps touch nothing outside, and have the same."""
+    return to_text([(), *facts])
 
 
 class NewResult(NamedTuple):
@@ -130,8 +137,10 @@ class Recorder:
 
     def evidence_text(self, evidence: Evidence, *, is_shared: bool) -> str:
         """That of a batch is kept once, and each of its keys has only the hash."""
+        if not evidence.probes:
+            return _bare_evidence_text(tuple(evidence.unchecked), *evidence[2:])
         text = to_text(evidence)
-        if not (is_shared and evidence.probes):
+        if not is_shared:
             return text
         self._batch["texts"].append((SHARED_EVIDENCE, hash_of(text), text))
         return hash_of(text)
@@ -162,16 +171,19 @@ class Recorder:
         self._batch["gone"] += [(self._store.pipeline, n) for (n,) in rows if n not in instances]
 
     def _event_rows(self) -> Iterator[tuple[Any, ...]]:
-        for event in self._events:
-            fields = vars(event)
-            step = fields.get("step", "")
-            row = self.number, type(event).__name__, step or None, fields.get("asset")
-            yield *row, to_text(fields), *self.places.get(step, (None, None))
+        fields, run, place_of = [*map(vars, self._events)], self.number, self.places.get
+        for event, own, body in zip(self._events, fields, to_texts(fields), strict=True):
+            step = own.get("step", "")
+            leg, partition = place_of(step, (None, None))
+            yield run, type(event).__name__, step or None, own.get("asset"), body, leg, partition
 
     def _result_rows(self) -> Iterator[tuple[Any, ...]]:
-        for step, made, recipe, units, inputs, evidence in self._results:
-            makeup = to_text([{unit.label: unit.digest for unit in units}, inputs])
-            yield self.number, step, made, recipe, evidence, makeup
+        makeups = to_texts(
+            ({unit.label: unit.digest for unit in result.units}, result.inputs)
+            for result in self._results
+        )
+        for result, makeup in zip(self._results, makeups, strict=True):
+            yield self.number, result.step, result.time, result.recipe, result.evidence, makeup
 
     def _text_rows(self) -> Iterator[tuple[Any, ...]]:
         new = {unit for result in self._results for unit in result.units} - self._described

@@ -1,7 +1,8 @@
 """What history queries give, and how events are written as rows. Times are in nanoseconds."""
 
 import json
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +12,13 @@ from rivers.metadata import MetadataValue, from_json, typed_metadata
 from rivers.partitions.keys import MultiKey, PartitionKey, SingleKey
 
 to_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def to_texts(values: Iterable[object]) -> list[str]:
+    """In one call, since setting the encoder up takes longer than a small value does."""
+    joint = os.urandom(12).hex()
+    text = to_text([item for value in values for item in (value, joint)])
+    return f"{text[1:-1]},".split(f',"{joint}",')[:-1]
 
 
 def read_event(kind: str, body: str) -> Event:
