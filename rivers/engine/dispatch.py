@@ -23,7 +23,7 @@ from rivers.pickling.weighing import Scales
 from rivers.planning.plan import Plan
 from rivers.planning.scheduler import Demand
 from rivers.planning.step import Step
-from rivers.steps.messages import Report, Work
+from rivers.steps.messages import WORK_RECORDS, Report, Work
 
 if TYPE_CHECKING:
     from rivers.executors.dask.cluster import Cluster
@@ -154,7 +154,8 @@ class Dispatch:
             for user in (*work.outputs, *sources):
                 if getattr(user.io_handler, "stays_in_process", False):
                     raise Unshippable(f"`{user.name}` is kept in this process's memory")
-            return Placement(Packed(work, pack(self._scales, work.verb, work)), lane, reserved)
+            parcel = pack(self._scales, work.verb, work, records=WORK_RECORDS)
+            return Placement(Packed(work, parcel), lane, reserved)
         except Unshippable as reason:
             return Placement(Packed(work), CALLER, reserved, f"Ran in process: {reason}.")
 

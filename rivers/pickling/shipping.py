@@ -6,12 +6,14 @@ reference, and is then aligned with what this process holds.
 """
 
 import abc
+import functools
 import sys
 from collections import deque
 from importlib.machinery import ModuleSpec
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from rivers.definitions.assets import Asset
 from rivers.pickling import arrival, rebuild
 from rivers.pickling.blobs import Blob
 from rivers.pickling.by_value import ByValuePickler, Deferred, LruCache
@@ -27,6 +29,16 @@ from rivers.pickling.reach import (
 )
 from rivers.pickling.weighing import METHODS, NEVER_LARGE, Pointer, Scales
 
+_ALWAYS_NAMED = (
+    *(Asset, MethodType, classmethod, object, type, arrival.step_namespace),
+    *(
+        rebuild.code,
+        rebuild.function,
+        rebuild.fill_function,
+        rebuild.empty_class,
+        rebuild.fill_class,
+    ),
+)
 _first_seen: dict[str, tuple[ModuleSpec, object]] = {}
 
 
@@ -42,8 +54,19 @@ class Parcel(NamedTuple):
     """The large values that it points at."""
 
 
-def pack(scales: Scales, *roots: object) -> Parcel:
-    packer = _Packer(scales)
+@functools.cache
+def _opening(records: tuple[type, ...]) -> ByValuePickler:
+    """What nearly every parcel names. Pickling a name imports it, and copying a memo is quicker."""
+    pickler = ByValuePickler()
+    pickler.dump((None, (*records, *_ALWAYS_NAMED)))
+    return pickler
+
+
+def pack(scales: Scales, *roots: object, records: tuple[type, ...]) -> Parcel:
+    """`records` are our own classes that the roots are made of."""
+    packer, opening = _Packer(scales), _opening(records)
+    packer.file.write(opening.file.getvalue())
+    packer.memo = opening.memo
     for root in roots:
         packer.add(arrival.ROOT, "one of its arguments", root)
     return packer.finish()

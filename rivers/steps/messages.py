@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from rivers.definitions.actions import Outcome as ActionOutcome
-from rivers.definitions.arguments import Argument, Role, Share
+from rivers.definitions.arguments import Argument, Role, Share, Source
 from rivers.definitions.record import OutputDef
 from rivers.events import AssetEvent, Event, Failure
 from rivers.fingerprints.past import Stored
@@ -33,6 +33,9 @@ class Work(NamedTuple):
     caches: tuple[Any, ...] = ()
     action: tuple[str, ActionOutcome] | None = None
     """Its verb, and the most that it may do."""
+
+
+WORK_RECORDS = Work, OutputDef, Argument, Source, Foresight
 
 
 class Request(NamedTuple):
