@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rivers.definitions.actions import ActionPartitioning, Outcome
 from rivers.exceptions import ExecutionError, PartitionValidationError
+from rivers.partitions.definitions import Dynamic
 from rivers.partitions.keys import WHOLE, KeyLike, PartitionKeyRange, texts_of
 from rivers.planning.action_plan import actions_of
 from rivers.planning.expansion import Keyring
@@ -101,11 +102,12 @@ def asked_of_action(
             raise ExecutionError(f"{name}: its action {verb!r} takes no key. Leave the key out.")
         elif (
             action.outcome is Outcome.Unmaterialize
-            and keyring[name]
+            and isinstance(graph.outputs[name].partitions_def, Dynamic)
             and not isinstance(wanted, PartitionKeyRange | AnyOf | ByAsset | None)
             and {*texts_of(wanted)} <= {*recorded(name)}
         ):
-            # A key that has been taken out of the definition still has data to delete.
+            # A dynamic key that was removed still has data. A former time window is refused,
+            # since under today's definition it would cover the rows of others.
             asked[name] = texts_of(wanted)
         else:
             asked[name] = keys_of(name, wanted, keyring)

@@ -235,7 +235,7 @@ def test_config_resources_and_retries(repository):
     assert not repo.run_action("once", raise_on_error=False).success and calls("once") == 1
 
 
-def test_a_key_that_left_its_definition_can_still_be_deleted(repository):
+def test_a_dynamic_key_that_was_removed_can_still_be_deleted(repository):
     actions = [verb("drop", Outcome.Unmaterialize), verb("audit")]
     shops = rs.PartitionsDefinition.dynamic("shops")
     repo = repository(rs.Asset(lambda: 1, name="sales", partitions_def=shops, actions=actions))
@@ -250,6 +250,20 @@ def test_a_key_that_left_its_definition_can_still_be_deleted(repository):
         repo.run_action("drop", ["sales"], "a")
     repo.storage.add_dynamic_partitions("shops", ["a"])
     assert states(repo) == {"sales": {"a": "missing", "b": "fresh"}}
+
+
+def test_a_former_window_is_not_deleted_as_one_of_todays():
+    def repo_with(windows):
+        actions = [verb("drop", Outcome.Unmaterialize)]
+        sales = rs.Asset(lambda: 1, name="sales", partitions_def=windows, actions=actions)
+        repo = rs.CodeRepository([sales], default_executor=rs.Executor.in_process())
+        repo.resolve(rs.Storage.embedded("store"))
+        return repo
+
+    repo_with(rs.PartitionsDefinition.daily("2024-03-04", "2024-03-18")).backfill()
+    weeks = rs.PartitionsDefinition.time_window("2024-03-04", "0 0 * * 1", fmt="%Y-%m-%d")
+    with pytest.raises(ExecutionError, match="not one of its keys"):
+        repo_with(weeks).run_action("drop", ["sales"], "2024-03-06")
 
 
 def test_partitioning(repository):
