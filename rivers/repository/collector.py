@@ -13,6 +13,8 @@ _unexamined = 0
 def collector_paused() -> Iterator[None]:
     """All that is made here stays alive, and making it would set off passes over the whole heap."""
     was_enabled = gc.isenabled()
+    if was_enabled and _unexamined:
+        gc.collect(1)  # Or the user's young garbage would be aged along with our objects.
     gc.disable()
     try:
         yield

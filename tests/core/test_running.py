@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import logging
 import os
 import subprocess
@@ -402,3 +403,19 @@ def test_the_arguments_of_a_repository_and_of_a_run_may_go_by_position():
     repo = rs.CodeRepository([failing], None, None, None, None, rs.Executor.in_process())
     result = repo.materialize(["failing"], None, [("team", "data")], False, None, "mine")
     assert (result.success, repo.storage.get_run("mine").tags) == (False, [("team", "data")])
+
+
+def test_a_large_run_leaves_the_collector_as_it_found_it():
+    def run():
+        assets = [rs.Asset(lambda: 1, name=f"a{n}") for n in range(500)]
+        rs.CodeRepository(assets, default_executor=rs.Executor.in_process()).materialize()
+
+    before = gc.get_freeze_count()
+    run()
+    assert gc.isenabled() and gc.get_freeze_count() <= before
+    gc.freeze()
+    try:
+        run()
+        assert gc.get_freeze_count() > before + 10_000
+    finally:
+        gc.unfreeze()
