@@ -80,9 +80,9 @@ class Workspace(Running, Debugging, Inspecting):
         done = export(self.pipeline, self._shell.user_ns, target, force=force)
         told = ["rivers", f"wrote {count_of(done.assets, 'asset')} to {file}"]
         if done.withheld:
-            told.append(f"left out as secret, so set where it runs: {', '.join(done.withheld)}")
-        if done.has_secrets:
-            told.append("its code spells out a secret, so read that from os.environ before sharing")
+            told.append(f"to keep secrets out of it, set where it runs: {', '.join(done.withheld)}")
+        if done.exposed:
+            told.append(f"spelt out in it, so move to the environment: {', '.join(done.exposed)}")
         self._screen.show(quiet_line(" · ".join(told)))
 
     def clean(self, *, everything: bool = False, yes: bool = False) -> None:

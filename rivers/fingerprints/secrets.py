@@ -21,7 +21,8 @@ _TELLTALES = (*_WORDS, "pwd", "://", "bearer ", "basic ")
 _MAY_BE_SECRET = re.compile("|".join(_WORDS), re.I)
 # Text is blanked wherever it turns up only on a surer sign: `sort_key` names a column.
 _IS_SECRET = re.compile(
-    r"(?i)(^|_)(token|secret|passw(or)?d|credentials?|(api|access|private|account)_?key)($|_)"
+    r"(?i)((^|_)(token|secret|credentials?|(api|access|private|account)_?key)|passw(or)?d"
+    r"|_pwd|(db|sql|smtp|mail|ftp|user)_?pass)($|_)"
 )
 # Under a name that says less, it takes the look of a generated key: letters and digits, unbroken.
 _MIXED_RUN = r"(?=[a-z]{,11}\d)(?=\d{,11}[a-z])[a-z\d]{12}"
@@ -134,13 +135,9 @@ def secrets_in(holders: Iterable[object], variables: Mapping[str, object] = {}) 
     return frozenset(text for text in found if len(text) >= _SHORTEST_SECRET)
 
 
-def secret_variables() -> dict[str, str]:
-    """The environment variables that hold a secret."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if any(len(text) >= _SHORTEST_SECRET for text in _in_text(name, value, is_setting=True))
-    }
+def holds_secret(name: str, text: str) -> bool:
+    """By its name or by a password in it, and not just for looking generated."""
+    return any(len(found) >= _SHORTEST_SECRET for found in _in_text(name, text, is_setting=False))
 
 
 def _secrets(name: str, value: Any, depth: int, *, is_setting: bool = False) -> Iterator[str]:

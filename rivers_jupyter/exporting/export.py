@@ -14,14 +14,13 @@ import psutil
 
 import rivers
 from rivers.exceptions import ConfigurationError
-from rivers.fingerprints.secrets import secrets_in
 from rivers.repository.collector import collector_paused
 from rivers.repository.likeness import Likeness, likeness_of
 from rivers.repository.script import PIPELINE_NAME, STORE_FOLDER, STORE_LIMIT
 from rivers_jupyter.exporting.layout import module_text, quoted
 from rivers_jupyter.exporting.roster import Roster
 from rivers_jupyter.exporting.slicing import Slicer
-from rivers_jupyter.exporting.withholding import withhold_secrets
+from rivers_jupyter.exporting.withholding import secrets_spelt_in, withhold_secrets
 from rivers_jupyter.notebook.pipeline import Pipeline
 from rivers_jupyter.notebook.settings import Settings
 from rivers_jupyter.notebook.statements import Statement, statements_in
@@ -34,9 +33,9 @@ _CHECK = "__import__('rivers.repository.likeness', fromlist='_').report()"
 class Exported(NamedTuple):
     assets: int
     withheld: list[str]
-    """The secret variables that the module expects to find."""
-    has_secrets: bool
-    """Whether the code that it needs spells one out."""
+    """The variables that the module expects to find."""
+    exposed: list[str]
+    """The secrets that its code spells out."""
 
 
 def _text(
@@ -151,4 +150,4 @@ def export(
         raise ConfigurationError(f"Cannot write {target}: {error.strerror}.") from None
     finally:
         draft.unlink(missing_ok=True)
-    return Exported(len(repo.assets), [*withheld], any(each in text for each in secrets_in(())))
+    return Exported(len(repo.assets), [*withheld], sorted({*secrets_spelt_in(ast.parse(text))}))

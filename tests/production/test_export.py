@@ -229,6 +229,7 @@ def test_what_cannot_be_reproduced_is_refused_by_name(kernel, cell, words, tmp_p
         "os.environ.update(API_TOKEN='hush-hush')",
         "os.environ.update({'API_TOKEN': 'hush-hush'})",
         "os.environ.setdefault('API_TOKEN', 'hush-hush')",
+        "os.environ.update(dict(API_TOKEN='hush-hush', REGION='eu'))",
         "%env API_TOKEN=hush-hush",
         "%env API_TOKEN hush-hush",
         "import getpass\ngetpass.getpass = lambda: 'hush' + '-hush'\n"
@@ -254,8 +255,27 @@ def test_a_secret_is_exported_as_the_code_that_reads_it_or_else_pointed_out(kern
     kernel.run("x = rs.Asset(lambda: len(os.environ['API_TOKEN']), name='x')\n%rivers run")
     assert "secret" not in kernel.run("%rivers export out.py").text
     assert ran(cli, "out.py") == []
-    kernel.run("PASSWORD = 'open-sesame'\ny = rs.Asset(lambda: len(PASSWORD), name='y')")
-    assert "spells out a secret" in kernel.run("%rivers export out.py --force").text
+    kernel.run("""
+        import pydantic
+        _PASSWORD, SORT_KEY = None, 'departure'
+        _PASSWORD = 'open-sesame'
+        class Y(rs.Asset):
+            options = {'AWS_SECRET_ACCESS_KEY': 'open-sesame'}
+            login = pydantic.SecretStr('open-sesame')
+            @classmethod
+            def materialize(cls): return _PASSWORD, SORT_KEY, len('db://me:open-sesame@host')
+    """)
+    told = kernel.run("%rivers export out.py --force").text
+    assert told.endswith("environment: AWS_SECRET_ACCESS_KEY, _PASSWORD, a URL, login")
+
+
+@pytest.mark.parametrize("name", ["API_TOKEN", "PGPASSWORD", "MYSQL_PWD"])
+def test_a_secret_that_was_cleared_again_stays_out_of_the_module(kernel, name):
+    kernel.run(f"import os\nos.environ['{name}'] = 'hush-hush'\nos.environ['{name}'] = ''")
+    kernel.run(f"del os.environ['{name}']\nos.environ['DATASET'] = 'sales2024q1final'")
+    kernel.run("x = rs.Asset(lambda: os.environ['DATASET'], name='x')")
+    assert kernel.run("%rivers export out.py").text.endswith("to out.py")
+    assert name not in Path("out.py").read_text()
 
 
 def test_what_a_cell_once_destroyed_is_not_destroyed_again(kernel):
