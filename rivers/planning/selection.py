@@ -27,8 +27,13 @@ def outputs_named(
         None,
     )
     if step is None:
-        known = (*graph.producer, *graph.steps)
-        raise refusal(f"There is no asset named {name!r}. {suggest(name, known)}")
+        whole, _, key = name.partition("@")
+        remedy = (
+            f"Name {whole}, and give the key apart: --partition {key}, or partition_key=."
+            if whole in graph.producer and graph.producer[whole].is_partitioned
+            else suggest(name, (*graph.producer, *graph.steps))
+        )
+        raise refusal(f"There is no asset named {name!r}. {remedy}")
     return [output.name for output in step.outputs]
 
 

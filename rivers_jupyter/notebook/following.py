@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rivers import Asset, Hook
+from rivers import Asset, Hook, PartitionsDefinition
 from rivers.definitions.assets import asset_for
 from rivers.definitions.class_form import user_classes
 from rivers.definitions.record import name_of
@@ -20,8 +20,8 @@ class Follower:
         self._live: dict[str, Any] = {}
         self.followers: defaultdict[str, list[str]] = defaultdict(list)
         """By the variable that was just redefined: the assets that now use the new definition."""
-        self.holders: defaultdict[str, list[str]] = defaultdict(list)
-        """By the variable that was just rebound: the assets that keep its earlier handler."""
+        self.holders: dict[str, list[str]] = {}
+        """By the variable that was just rebound: the assets that keep its earlier value."""
 
     def begin(self, live: Mapping[str, Any]) -> None:
         self._before, self._live = self._live, dict(live)
@@ -77,13 +77,13 @@ class Follower:
             return asset
         return asset_for(replace(definition, hooks=tuple(hooks)))
 
-    def note_handlers(self, assets: Iterable[Asset]) -> None:
-        rebound = {
-            id(old): name
-            for name, old in self._before.items()
-            if hasattr(type(old), "handle_output") and self._live.get(name, old) is not old
-        }
-        for asset in assets if rebound else ():
-            for output in asset.definition.outputs:
-                if id(output.io_handler) in rebound:
-                    self.holders[rebound[id(output.io_handler)]].append(output.name)
+    def note_holders(self, assets: Iterable[Asset]) -> None:
+        outputs = [output for asset in assets for output in asset.definition.outputs]
+        for name, old in self._before.items():
+            new, keeping = self._live.get(name, old), []
+            if isinstance(old, PartitionsDefinition) and new != old:
+                keeping = [output.name for output in outputs if output.partitions_def == old]
+            elif new is not old and hasattr(type(old), "handle_output"):
+                keeping = [output.name for output in outputs if output.io_handler is old]
+            if keeping:
+                self.holders[name] = keeping

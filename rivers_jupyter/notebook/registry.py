@@ -133,7 +133,7 @@ class Registry:
                 contents.broken[name] = error
         for held in (contents.assets, contents.tasks):
             held[:] = [item for item in held if item.name not in contents.broken]  # type: ignore[misc]
-        self.follower.note_handlers(contents.assets)
+        self.follower.note_holders(contents.assets)
         return contents
 
     def _add(self, member: Any, contents: Contents, owners: dict[str, Definition]) -> None:

@@ -8,8 +8,9 @@ from rivers.definitions.hooks import Hook
 from rivers.definitions.jobs import Job
 from rivers.definitions.record import Declared
 from rivers.definitions.triggers import Trigger
+from rivers.partitions.definitions import PartitionsDefinition
 
-_WATCHED = (type, Declared, Job, Hook, Trigger)
+_WATCHED = (type, Declared, Job, Hook, Trigger, PartitionsDefinition)
 
 
 class Scanner:
@@ -17,7 +18,7 @@ class Scanner:
         self._namespace = namespace
         self._seen: dict[str, Any] = {}
         self.live: dict[str, Any] = {}
-        """By variable: the classes, assets, tasks, jobs, hooks and handlers that cells made."""
+        """By variable: the classes, assets, tasks, jobs, hooks, handlers and partitions."""
         self._cells: dict[str, str | None] = {}
         self._retired: dict[int, object] = {}
         """Objects that lost their own name. An alias to one must not bring it back."""

@@ -107,3 +107,13 @@ def test_an_action_that_deletes_lists_its_targets_and_needs_yes(days):
     assert "total has no action 'drop'" in days.fail("%rivers action drop total").traceback
     for flags in ('--from ""', "--partition 2024-01-01 --partition 2024-01-03"):
         assert "dropping" not in days.fail(f"%rivers action drop --yes {flags}").text
+
+
+def test_assets_that_keep_rebound_partitions_are_named(days):
+    assert days.run('DAYS = rs.PartitionsDefinition.daily("2024-01-01", "2024-01-06")').text == ""
+    told = days.run('DAYS = rs.PartitionsDefinition.daily("2024-01-01", "2024-02-01")').text
+    assert told == "rivers · still on the earlier DAYS: sales, checked"
+
+
+def test_a_partition_given_as_an_asset_is_pointed_to_its_flag(days):
+    assert "--partition 2024-01-02" in days.fail("%rivers show sales@2024-01-02").traceback
