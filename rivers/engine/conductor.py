@@ -50,6 +50,8 @@ class Conductor:
             dispatch.demands(), dispatch.limits, stop_on_failure=options.stop_on_failure
         )
         self._values = store.values._replace(subfolder=str(recorder.number))
+        due = (plan.steps[key] for key in dispatch.placements)
+        self._outgoing = store.large_files(name for step in due for name in step.names)
         self._reuse, self._slots = reuse, Slots(store.database, recorder.number)
         self._reused: dict[str, events.StepCached] = {}
         self._told_to_wait: set[str] = set()
@@ -130,8 +132,10 @@ class Conductor:
             self._emit(events.StepNote(key, placement.note))
         item = step.mapped if self.ledger.is_instance(key) else None
         inputs, states = self.ledger.inputs(key), self._dispatch.generator_states
-        run_id = self._run_id(key)
-        request = Request(key, run_id, attempt, self._values, inputs, states, item, step.share)
+        run_id, values = self._run_id(key), self._values
+        if replaced := self._outgoing and self._outgoing.keys() & step.names:
+            values = values._replace(outgoing={name: self._outgoing[name] for name in replaced})
+        request = Request(key, run_id, attempt, values, inputs, states, item, step.share)
         self.running[key] = placement.lane, request
         self._dispatch.lanes[placement.lane].submit(placement.packed, request)
 

@@ -14,6 +14,7 @@ from rivers.exceptions import StorageError
 from rivers.fingerprints.past import Stored
 from rivers.history.database import Database
 from rivers.history.presence import Presence
+from rivers.io_handlers.page_cache import LARGE
 from rivers.io_handlers.value_store import ValueStore
 from rivers.pickling.blobs import Blob
 
@@ -69,6 +70,14 @@ class Store:
         listed = json.dumps(list(names))
         rows = self.database.rows(query, (self.pipeline, listed)) if listed != "[]" else ()
         return {row[0]: as_stored(row) for row in rows}
+
+    def large_files(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of the latest values under these names."""
+        query = (
+            "SELECT name, file FROM latest JOIN outputs USING (run, step, name) "
+            "WHERE pipeline = ? AND name IN (SELECT value FROM json_each(?)) AND size >= ?"
+        )
+        return dict(self.database.rows(query, (self.pipeline, json.dumps(list(names)), LARGE)))
 
     def recorded_keys(self, name: str, table: str = "latest") -> list[str]:
         """An output's partitions that have a value or, in `failures`, a step's that failed."""

@@ -8,6 +8,7 @@ from contextlib import closing
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -254,3 +255,16 @@ def test_a_polars_frame_comes_back_with_its_types(repository, rows):
     repo.materialize()
     loaded = repo.load_node("read")
     assert (loaded.schema, loaded.to_dicts()) == (frame.schema, frame.to_dicts())
+
+
+def test_a_large_value_that_was_superseded_can_still_be_restored(repository):
+    def repo_with(fill):
+        large = rs.Asset(lambda: np.full(5_000_000, fill), name="large")
+        repo = repository(large)
+        repo.resolve(rs.Storage.embedded("store"))
+        return repo
+
+    for fill, is_made in ((1.0, True), (2.0, True), (1.0, False)):
+        repo = repo_with(fill)
+        assert bool(repo.materialize(only_stale=True).materialized_assets) == is_made
+        assert repo.load_node("large").sum() == 5_000_000 * fill
