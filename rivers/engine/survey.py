@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from rivers.engine.ledger import Ledger
-from rivers.fingerprints.past import PastResult, Stored
+from rivers.fingerprints.past import Stored
 from rivers.history.store import Store
 from rivers.partitions.keys import name_at
 from rivers.planning.freshness import Judge, Subject, Verdict
@@ -119,20 +119,19 @@ class Survey:
             return
         for stored in outputs_of(subject, verdicts):
             ledger.add(key, stored)
-        self.settled.add(key)
-        for name, (_, result) in verdicts.items():
-            if result is None:
-                ledger.open.add(name)
-                self.settled.discard(key)
-            elif self.as_of or result.evidence.unchecked:
-                self._note_age(subject.step, name, result)
+        unsettled = [name for name, verdict in verdicts.items() if verdict.result is None]
+        ledger.open.update(unsettled)
+        if not unsettled:
+            self.settled.add(key)
+        self._note_ages(subject.step, verdicts)
 
-    def _note_age(self, step: Step, name: str, result: PastResult) -> None:
+    def _note_ages(self, step: Step, verdicts: dict[str, Verdict]) -> None:
         """A result is as old as the oldest snapshot behind it."""
-        ages = [self.as_of[source] for source in step.after if source in self.as_of]
-        if ages := ages + [result.time] * bool(result.evidence.unchecked):
-            for known_as in (name, step.key) if step.mapped else (name,):
-                self.as_of[known_as] = min(*ages, self.as_of.get(known_as, ages[0]))
+        times = [self.as_of[source] for source in step.after if source in self.as_of]
+        for name, (_, result) in verdicts.items():
+            if result and (ages := times + [result.time] * bool(result.evidence.unchecked)):
+                for known_as in (name, step.key) if step.mapped else (name,):
+                    self.as_of[known_as] = min(*ages, self.as_of.get(known_as, ages[0]))
 
     def state(self, key: str, name: str) -> State:
         """A graph asset is what its inner steps are, and a fan-out what its instances are."""

@@ -107,7 +107,7 @@ class Grid:
 
     def shifted(self, start: datetime, windows: int) -> datetime:
         if self.cron is None or not windows:
-            return start + timedelta(0, windows * (self.seconds or 0))
+            return start + timedelta(seconds=windows * (self.seconds or 0))
         return _cron_shifted(self.cron, start, windows)
 
     def last_complete(self, at: datetime) -> datetime | None:

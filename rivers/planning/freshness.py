@@ -145,8 +145,7 @@ class Judge:
             if not memory.is_whole(stored, result.time):
                 yield reasons.ValueLost(name)
                 break
-        if evidence.probes:
-            yield from map(probe_reason, self._lapsed(subject, evidence.probes))
+        yield from map(probe_reason, self._lapsed(subject, evidence.probes))
 
     def _lapsed(self, subject: Subject, probes: list[Probe]) -> list[Probe]:
         # All the keys of a batch have the same evidence, which may be as long as the batch.
