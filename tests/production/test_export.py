@@ -253,7 +253,8 @@ def test_a_secret_is_exported_as_the_code_that_reads_it_or_else_pointed_out(kern
     Path("token.txt").write_text("hush-hush")
     kernel.run("import os\nos.environ['API_TOKEN'] = open('token.txt').read()")
     kernel.run("x = rs.Asset(lambda: len(os.environ['API_TOKEN']), name='x')\n%rivers run")
-    assert "secret" not in kernel.run("%rivers export out.py").text
+    told = kernel.run("%rivers export out.py").text
+    assert "secret" not in told and told.endswith("to out.py")
     assert ran(cli, "out.py") == []
     kernel.run("""
         import pydantic
